@@ -1,0 +1,43 @@
+"""Array types, and the check that every array from a user passes."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Array: TypeAlias = NDArray[Any]
+Indices: TypeAlias = NDArray[np.integer[Any]]
+
+
+def finite_array(values: ArrayLike, name: str, ndim: int | tuple[int, ...] | None = None) -> Array:
+    """Return a contiguous floating-point copy of ``values``, or say what is wrong with them.
+
+    Parameters
+    ----------
+    values : array_like
+        Real numbers. float32 stays float32; everything else becomes float64.
+    name : str
+        What the error calls them.
+    ndim : int or tuple of int, optional
+        The permitted numbers of axes.
+
+    Examples
+    --------
+    >>> finite_array([1.0, float("nan")], "y")
+    Traceback (most recent call last):
+    ValueError: y contains NaN at index 1. Remove or replace such values.
+    """
+    given = np.asarray(values)
+    if given.dtype.kind not in "biufO":
+        raise ValueError(f"{name} must hold real numbers, not {given.dtype}.")
+    array = np.array(given, np.float32 if given.dtype == np.float32 else np.float64, order="C")
+    allowed = (ndim,) if isinstance(ndim, int) else ndim
+    if allowed is not None and array.ndim not in allowed:
+        expected = " or ".join(f"{count}-D" for count in allowed)
+        raise ValueError(f"{name} must be {expected}, but has shape {array.shape}.")
+    if not np.isfinite(array).all():
+        index = tuple(np.argwhere(~np.isfinite(array))[0])
+        kind = "NaN" if np.isnan(array[index]) else "an infinite value"
+        where = f" at index {', '.join(map(str, index))}" if index else ""
+        raise ValueError(f"{name} contains {kind}{where}. Remove or replace such values.")
+    return array

@@ -1,0 +1,1 @@
+"""Weighted graphs, and the kernels that weigh them."""

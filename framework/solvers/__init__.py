@@ -1,0 +1,1 @@
+"""The engines and the driver that runs them."""

@@ -1,0 +1,2 @@
+class ConvergenceWarning(UserWarning):
+    """A solve stopped before it reached its tolerance."""

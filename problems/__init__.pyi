@@ -1,0 +1,16 @@
+from . import datasets as datasets
+from . import plots as plots
+from .clustering.pursuit.estimator import SubspacePursuit as SubspacePursuit
+from .clustering.subspace_clustering import SubspaceClustering as SubspaceClustering
+from .metrics import clustering_error as clustering_error
+from .persistence import load_model as load_model
+from .persistence import save_model as save_model
+from .specs.affine_subspace import affine_subspace_problem as affine_subspace_problem
+from .specs.convex_clustering import convex_clustering_problem as convex_clustering_problem
+from .specs.hyperplane import hyperplane_problem as hyperplane_problem
+from .specs.pursuit import pursuit_problem as pursuit_problem
+from .specs.pwa import pwa_problem as pwa_problem
+from .specs.subspace import subspace_problem as subspace_problem
+from .sysid.pwa_regressor import PWARegressor as PWARegressor
+from .sysid.pwarx import PWARX as PWARX
+from .sysid.segmented import SegmentedRegression as SegmentedRegression

@@ -1,0 +1,1 @@
+"""Piecewise-affine and segmented models."""
