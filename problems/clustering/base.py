@@ -1,0 +1,65 @@
+"""What every fitted union of subspaces can do."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from proxfuse import Array, Indices
+
+from ..parallel import accepts_dask
+from .subspaces import subspace_distances
+
+
+class SubspaceMixin(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin):
+    """``predict``, ``transform`` and ``project`` for an estimator with ``bases_`` and ``offsets_``.
+
+    ``bases_`` is a list of orthonormal D × dim arrays, and row j of ``offsets_`` is a point on
+    subspace j. Override ``_assign`` to label samples by another rule than the nearest subspace.
+    """
+
+    bases_: list[Array]
+    offsets_: Array
+
+    @accepts_dask
+    def predict(self, X: ArrayLike) -> Indices:
+        """Return the subspace that each sample belongs to."""
+        return self._assign(self._samples(X))
+
+    @accepts_dask
+    def transform(self, X: ArrayLike) -> Array:
+        """Return the distance from each sample (rows) to each subspace (columns)."""
+        return subspace_distances(self._samples(X), self.bases_, self.offsets_)
+
+    @accepts_dask
+    def project(self, X: ArrayLike) -> Array:
+        """Return each sample's projection on its subspace; an outlier's, on the nearest one."""
+        samples = self._samples(X)
+        labels = self._assign(samples)
+        labels[labels < 0] = self._nearest(samples[labels < 0])
+        projections = np.empty_like(samples)
+        for label, (basis, offset) in enumerate(zip(self.bases_, self.offsets_, strict=True)):
+            members = labels == label
+            projections[members] = (samples[members] - offset) @ basis @ basis.T + offset
+        return projections
+
+    def _assign(self, X: Array) -> Indices:
+        return self._nearest(X)
+
+    def _nearest(self, X: Array) -> Indices:
+        return np.asarray(subspace_distances(X, self.bases_, self.offsets_).argmin(axis=1))
+
+    def _samples(self, X: ArrayLike, reset: bool = False) -> Array:
+        if not reset:
+            check_is_fitted(self)
+        return np.asarray(validate_data(self, X, dtype=[np.float64, np.float32], reset=reset))
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.bases_)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags

@@ -1,0 +1,54 @@
+"""Normalised cuts of an affinity matrix, by its spectral relaxation."""
+
+import numpy as np
+from scipy import linalg, sparse
+
+from proxfuse import Array, Indices
+
+_MAX_KMEANS_STEPS = 30
+
+
+def spectral_embedding(affinity: Array | sparse.sparray, n_vectors: int) -> tuple[Array, Array]:
+    """Return the leading eigenvalues and eigenvectors (in columns) of D^-½·W·D^-½.
+
+    The matrix is made dense, so it should have no more than a few thousand rows.
+    """
+    weights = affinity.toarray() if sparse.issparse(affinity) else np.asarray(affinity)  # type: ignore[union-attr]
+    degrees = weights.sum(axis=1)
+    scale = 1 / np.sqrt(np.where(degrees > 0, degrees, 1))
+    leading = (max(len(weights) - n_vectors, 0), len(weights) - 1)
+    values, vectors = linalg.eigh(scale[:, None] * weights * scale, subset_by_index=leading)
+    return values[::-1], vectors[:, ::-1]
+
+
+def embedding_partition(vectors: Array) -> Indices:
+    """Split the rows of a spectral embedding into as many clusters as it has columns.
+
+    This is k-means on the unit rows. It starts from the rows that a pivoted QR finds most nearly
+    orthogonal, so it needs no restarts and does not depend on the order of the rows.
+    """
+    n_clusters = vectors.shape[1]
+    pivots = linalg.qr(vectors.T, mode="r", pivoting=True)[1][:n_clusters]
+    lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
+    rows = vectors / np.where(lengths > 0, lengths, 1)
+    centres, labels = rows[pivots], np.full(len(rows), -1)
+    for _ in range(_MAX_KMEANS_STEPS):
+        previous, labels = labels, (rows @ centres.T - (centres**2).sum(axis=1) / 2).argmax(axis=1)
+        labels[pivots] = np.arange(n_clusters)  # No cluster is left empty.
+        if np.array_equal(labels, previous):
+            break
+        members = np.eye(n_clusters)[labels]
+        centres = members.T @ rows / members.sum(axis=0)[:, None]
+    return labels
+
+
+def spectral_partition(affinity: Array | sparse.sparray, n_clusters: int) -> Indices:
+    """Label the nodes of a symmetric, non-negative affinity matrix by spectral clustering.
+
+    Examples
+    --------
+    >>> labels = spectral_partition(np.kron(np.eye(2), np.ones((2, 2))), 2)
+    >>> (labels == labels[0]).tolist()
+    [True, True, False, False]
+    """
+    return embedding_partition(spectral_embedding(affinity, n_clusters)[1])
