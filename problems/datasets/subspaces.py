@@ -28,7 +28,7 @@ _CROSSING = [[0.5, -1.0], [0.5, 1.0]]
 def make_single_line(
     n_samples: int = 100, *, noise: float = 0.1, random_state: int | None = 0
 ) -> Bunch:
-    """Example 1: x = (1, 0)·s + ε, with s ~ U(−0.5, 0.5) and ε ~ N(0, noise²·I).
+    """Draw Example 1: x = (1, 0)·s + ε, with s ~ U(−0.5, 0.5) and ε ~ N(0, noise²·I).
 
     Examples
     --------
@@ -41,7 +41,7 @@ def make_single_line(
 def make_crossing_lines(
     n_samples: int = 120, *, noise: float = 0.07, random_state: int | None = 0
 ) -> Bunch:
-    """Example 2: two equally likely lines through the origin, with normals (−1, ∓0.5).
+    """Draw Example 2: two equally likely lines through the origin, with normals (−1, ∓0.5).
 
     Examples
     --------
@@ -54,7 +54,7 @@ def make_crossing_lines(
 def make_affine_lines(
     n_samples: int = 120, *, noise: float = 0.004**0.5, random_state: int | None = 0
 ) -> Bunch:
-    """Example 4: a horizontal line through (0, −0.7), and the two lines of Example 2.
+    """Draw Example 4: a horizontal line through (0, −0.7), and the two lines of Example 2.
 
     Examples
     --------
@@ -73,7 +73,7 @@ def make_random_lines(
     noise: float = 0.5,
     random_state: int | None = 0,
 ) -> Bunch:
-    """Example 3, read as lines: x = ±U(0.5, 1.5)·b + ε, with one b ~ N(0, I) for each line.
+    """Draw Example 3, read as lines: x = ±U(0.5, 1.5)·b + ε, with one b ~ N(0, I) for each line.
 
     Examples
     --------
@@ -95,7 +95,7 @@ def make_planes(
     outliers: float = 0.3,
     random_state: int | None = 0,
 ) -> Bunch:
-    """Randomly turned squares of side 2 in R³, with centres in U(−0.5, 0.5)³.
+    """Draw randomly turned squares of side 2 in R³, with centres in U(−0.5, 0.5)³.
 
     The share ``outliers`` of all samples is uniform in (−1.5, 1.5)³.
 
@@ -126,7 +126,7 @@ def make_mixed_subspaces(
     noise: float = 0.02,
     random_state: int | None = 0,
 ) -> Bunch:
-    """Random linear subspaces of the dimensions ``dims``, with N(0, 1) coefficients.
+    """Draw random linear subspaces of the dimensions ``dims``, with N(0, 1) coefficients.
 
     Examples
     --------
