@@ -1,0 +1,125 @@
+"""The continuous piecewise-affine model: an affine law plus hinges."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.optimize import nnls
+
+from proxfuse import Array
+
+from .partition import PiecewiseAffine
+
+# A cell thinner than this, or farther from the data than its inverse, counts as empty.
+_THINNEST_CELL = 1e-9
+
+
+@dataclass(frozen=True)
+class Hinges:
+    """The map φ ↦ law·φ + Σⱼ gains[j]·max(0, gates[j]·φ), where φ = [x, 1].
+
+    Attributes
+    ----------
+    law : ndarray of shape (n_outputs, n_features + 1)
+    gates : ndarray of shape (n_hinges, n_features + 1)
+        Each is a unit normal followed by an offset.
+    gains : ndarray of shape (n_hinges, n_outputs)
+        The change of slope across each gate.
+
+    Examples
+    --------
+    >>> absolute = Hinges(np.array([[-1.0, 0.0]]), np.array([[1.0, 0.0]]), np.array([[2.0]]))
+    >>> absolute.to_piecewise_affine().coef.ravel()
+    array([-1.,  1.])
+    """
+
+    law: Array
+    gates: Array
+    gains: Array
+
+    @classmethod
+    def affine(cls, regressors: Array, outputs: Array) -> Self:
+        """Fit a law without hinges by least squares."""
+        law = np.ascontiguousarray(np.linalg.lstsq(regressors, outputs)[0].T)
+        return cls(law, np.empty((0, law.shape[1])), np.empty((0, len(law))))
+
+    @property
+    def rows(self) -> Array:
+        """The parameters that multiply φ."""
+        return np.concatenate([self.law, self.gates])
+
+    @property
+    def penalised(self) -> Array:
+        """The other parameters, which a ridge draws towards zero."""
+        return self.gains.ravel()
+
+    def arrays(self) -> tuple[Array, Array, Array, Array]:
+        """Return the laws, scores, gates and gains."""
+        return self.law[None], self.gates[:0], self.gates, self.gains
+
+    def predict(self, X: Array) -> Array:
+        """Return the outputs, of shape (n_samples, n_outputs), at the rows of ``X``."""
+        heights = np.maximum(X @ self.gates[:, :-1].T + self.gates[:, -1], 0)
+        return np.asarray(X @ self.law[:, :-1].T + self.law[:, -1] + heights @ self.gains)
+
+    def with_gates(self, gates: Array) -> Self:
+        """Add hinges of zero gain."""
+        gains = np.pad(self.gains, [(0, len(gates)), (0, 0)])
+        return type(self)(self.law, np.concatenate([self.gates, gates]), gains)
+
+    def derivatives(self, regressors: Array) -> tuple[Array, Array]:
+        """Return the outputs' derivatives by the products ``rows``·φ and by the gains."""
+        n_outputs = len(self.law)
+        heights = np.maximum(regressors @ self.gates.T, 0)
+        factors = np.zeros((len(regressors), n_outputs, n_outputs + len(self.gates)))
+        for output in range(n_outputs):
+            factors[:, output, output] = 1
+        factors[:, :, n_outputs:] = (heights > 0)[:, None] * self.gains.T
+        return factors, for_each_output(heights, n_outputs)
+
+    def freedoms(self, directions: Array) -> list[Array]:
+        """Return a basis of the steps of each row: gates shift, and turn within ``directions``."""
+        everywhere = np.eye(self.law.shape[1])
+        normals = self.gates * (1 - everywhere[-1])
+        turns = [directions - np.outer(directions @ normal, normal) for normal in normals]
+        return [everywhere] * len(self.law) + [np.vstack([t, everywhere[-1]]) for t in turns]
+
+    def moved(self, row_steps: Array, gain_steps: Array) -> Self:
+        """Take a step, and bring the normals back to unit length."""
+        law, gates = np.split(self.rows + row_steps, [len(self.law)])
+        lengths = np.linalg.norm(gates[:, :-1], axis=1, keepdims=True)
+        gains = self.gains + gain_steps.reshape(self.gains.shape)
+        return type(self)(law, gates / lengths, gains * lengths)
+
+    def cells(self) -> Array:
+        """List the sets of hinges that are active together somewhere, as Boolean rows."""
+        cells: list[list[bool]] = [[]]
+        for count in range(1, len(self.gates) + 1):
+            halves = ([*cell, side] for cell in cells for side in (False, True))
+            cells = [cell for cell in halves if _has_interior(self.gates[:count], cell)]
+        return np.array(cells, bool)
+
+    def to_piecewise_affine(self, cells: Array | None = None) -> PiecewiseAffine:
+        """Write the same map with one mode for each of ``cells``, by default all.
+
+        A cell's score is the sum of its active gates, which is largest exactly inside it.
+        """
+        active = (self.cells() if cells is None else cells).astype(float)
+        laws = self.law + np.einsum("kj,jo,jd->kod", active, self.gains, self.gates)
+        scores = active @ self.gates
+        return PiecewiseAffine(laws[..., :-1], laws[..., -1], scores[:, :-1], scores[:, -1])
+
+
+def for_each_output(heights: Array, n_outputs: int) -> Array:
+    """Return the derivatives of ``heights @ gains`` by the flattened gains."""
+    direct = np.zeros((len(heights), n_outputs, heights.shape[1] * n_outputs))
+    for output in range(n_outputs):
+        direct[:, output, output::n_outputs] = heights
+    return direct
+
+
+def _has_interior(gates: Array, active: list[bool]) -> bool:
+    # Gordan's theorem: Aφ > 0 has a solution unless a convex combination of A's rows is zero.
+    last = np.eye(gates.shape[1] + 1)[-1]
+    sides = np.vstack([np.where(active, 1.0, -1.0)[:, None] * gates, last[1:]])
+    return bool(nnls(np.vstack([sides.T, np.ones(len(sides))]), last)[1] > _THINNEST_CELL)
