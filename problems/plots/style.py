@@ -1,0 +1,93 @@
+"""Axes, colours and legends that the pictures share."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba_array
+from matplotlib.lines import Line2D
+
+from proxfuse import Array, Indices
+
+INK = "#2b3038"
+GREY = "#b4b9c1"
+PALETTE = (
+    *("#2a72c8", "#ea7b24", "#21a06b", "#d23f57", "#8a5cc9"),
+    *("#1fb0c4", "#d6ae12", "#e377c2", "#8c5a3c", "#6f8f1f"),
+    *("#12396b", "#f5b183", "#8fd6a8", "#7d1a2e", "#c5aef0"),
+    *("#0d6470", "#ead97a", "#9c2a86", "#8db8ee", "#35500f"),
+)
+_MAX_POINTS = 5000  # More only hide each other, and are slow to draw.
+_LEGEND_ENTRIES = 10
+
+
+def axes(ax: Axes | None, **subplot: Any) -> Axes:
+    """Return ``ax``, or the axes of a new pyplot figure."""
+    if ax is not None:
+        return ax
+    from matplotlib import pyplot
+
+    return pyplot.figure(layout="constrained").add_subplot(**subplot)
+
+
+def colours(labels: Any) -> Array:
+    """Return an RGBA row for each label: grey for a negative one."""
+    labels = np.asarray(labels)
+    return to_rgba_array([*PALETTE, GREY])[np.where(labels < 0, -1, labels % len(PALETTE))]
+
+
+def shown(n_samples: int) -> Indices:
+    """Return the rows to draw, shuffled so that no group covers the others."""
+    return np.random.default_rng(0).choice(n_samples, min(n_samples, _MAX_POINTS), replace=False)
+
+
+def scatter(ax: Any, points: Array, labels: Any) -> None:
+    """Draw points in two or three dimensions, smaller when there are many."""
+    size = float(np.clip(9000 / max(len(points), 1), 4, 22))
+    flat = {"depthshade": False} if points.shape[1] == 3 else {}
+    ax.scatter(*points.T, c=colours(labels), s=size, linewidths=0, alpha=0.85, zorder=2, **flat)
+
+
+def legend(ax: Axes, labels: Any, noun: str, others: Sequence[Any] = (), rest: str = "") -> None:
+    """Name the first labels beside the axes, and the negative ones as ``rest``."""
+    present = np.unique(labels)
+    entries = {label: f"{noun} {label}" for label in present[present >= 0][:_LEGEND_ENTRIES]}
+    if rest and (present < 0).any():
+        entries[-1] = rest
+    dots = [
+        Line2D([], [], ls="", marker="o", color=tuple(colours(label)), label=text)
+        for label, text in entries.items()
+    ]
+    if handles := [*others, *dots]:
+        left = 1.15 if ax.name == "3d" else 1.0  # The z label stands outside the axes.
+        ax.legend(handles=handles, frameon=False, loc="upper left", bbox_to_anchor=(left, 1))
+
+
+def plain(text: object) -> str:
+    """Return a user's text with nothing left that matplotlib would read as a formula."""
+    return str(text).replace("$", r"\$")
+
+
+def column_names(X: Any, known: Any = None) -> list[str]:
+    """Return the names of a table's columns, else the ``known`` names, else x1, x2, ..."""
+    names = getattr(X, "columns", known)
+    if names is None:
+        return [f"x{column + 1}" for column in range(np.shape(X)[1])]
+    return [plain(name) for name in names]
+
+
+def view(X: Array, names: list[str], n_axes: int) -> tuple[Array, Array, list[str]]:
+    """Return an origin, ``n_axes`` directions (in columns) and their names to show ``X`` along.
+
+    They are the features if there are few enough, and else the leading principal axes.
+    """
+    n_features = X.shape[1]
+    if n_features <= n_axes:
+        return np.zeros(n_features), np.eye(n_features, n_axes), [*names, "", ""][:n_axes]
+    from sklearn.utils.extmath import randomized_svd
+
+    origin = X.mean(axis=0, dtype=float)
+    centred = np.vstack([X - origin, np.zeros((n_axes, n_features))])
+    directions = randomized_svd(centred / (np.abs(centred).max() or 1), n_axes, random_state=0)[2]
+    return origin, directions.T, [f"principal axis {axis + 1}" for axis in range(n_axes)]
