@@ -1,0 +1,139 @@
+"""``proxfuse predict``."""
+
+import re
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ... import plots
+from ...persistence import load_model
+from ..files.source import Source
+from ..files.table import listed
+from ..options import Predict
+from ..outcome import Outcome, as_fitted, counted, stacked
+from .cluster import describe, features, known_labels
+from .pursue import add_repairs
+from .records import Record, add_scores, describe_run, renamed, run_table
+from .segment import lagged, split_lag
+
+# Names that proxfuse made up, for a file without a header or a model fitted to plain arrays.
+_MADE_UP = re.compile(r"column\d+")
+
+
+def run(options: Predict) -> Outcome:
+    """Apply a saved model of any kind to a file."""
+    model = load_model(options.model)
+    source = Source(options.file, options)
+    if hasattr(model, "simulate"):
+        outcome = _simulate(model, source, options)
+    elif options.horizon or options.initial:
+        raise ValueError(f"--horizon and --initial are for PWARX, not {type(model).__name__}.")
+    elif hasattr(model, "breakpoints_"):
+        outcome = _continue_segments(model, source, options)
+    elif hasattr(model, "predict_mode"):
+        X = _features(model, source, options)
+        outcome = describe_run(
+            model, Record(X, _outputs(model, source, options, len(X))), "new data"
+        )
+    else:
+        outcome = _label(model, source, options)
+    outcome.facts["model"] = type(model).__name__
+    outcome.notes += source.notes
+    return outcome
+
+
+def _label(model: Any, source: Source, options: Predict) -> Outcome:
+    repairs = hasattr(model, "clean")
+    X = _features(model, source, options, gaps=repairs)
+    truth = known_labels(source, options, len(X))
+    labels = np.asarray(model.predict(as_fitted(model, X)))
+    if not repairs:
+        return describe("Prediction", model, X, labels, truth)
+    cleaned = pd.DataFrame(np.asarray(model.clean(as_fitted(model, X))), columns=X.columns)
+    outcome = describe("Prediction", model, cleaned, labels, truth)
+    add_repairs(outcome, source, X, cleaned, np.nan_to_num(X.to_numpy() - cleaned.to_numpy()))
+    return outcome
+
+
+def _simulate(model: Any, source: Source, options: Predict) -> Outcome:
+    inputs, outputs = list(model.input_names_), list(model.output_names_)
+    u = source.numbers(options.input or _present(source, inputs, "--input"))
+    if options.initial is None:
+        y = source.numbers(options.output or _present(source, outputs, "--output or --initial"))
+    elif options.horizon or options.output:
+        raise ValueError("--initial is for a file without outputs. Drop --horizon and --output.")
+    else:
+        y = pd.DataFrame([options.initial] * min(model.max_lag_, len(u))).reindex(u.index)
+    return describe_run(model, Record(u, y).named(inputs, outputs), "new data", options.horizon)
+
+
+def _continue_segments(model: Any, source: Source, options: Predict) -> Outcome:
+    names = [str(name) for name in getattr(model, "feature_names_in_", [])]
+    n_samples = len(source.table.cells)
+    if any(split_lag(name)[1] and not source.has(name) for name in names):
+        signals = list(dict.fromkeys(split_lag(name)[0] for name in names))
+        given = [*(options.output or []), *(options.input or [])]
+        frame = source.numbers(given or _present(source, signals, "--output and --input"))
+        X, n_samples = lagged(renamed(frame, signals, "signal"), names), len(frame)
+    elif np.size(model.coef_):
+        X = _features(model, source, options)
+        n_samples = len(X)
+    else:
+        X = pd.DataFrame(index=range(n_samples))
+    y = _outputs(model, source, options, n_samples)
+    start, last = n_samples - len(X), len(model.breakpoints_)
+    predicted = pd.DataFrame(np.nan, y.index, y.columns)
+    values = model.predict(as_fitted(model, X) if X.shape[1] else None, np.full(len(X), last))
+    predicted[start:] = np.reshape(values, (len(X), -1))
+    panels = [partial(plots.plot_simulation, y[name], predicted[name]) for name in y]
+    outcome = Outcome(
+        "Prediction",
+        f"{counted(n_samples, 'sample')} under the model of the last segment",
+        {"n_samples": n_samples, "segment": last},
+        pictures=[stacked("predictions.png", "The last segment's model on the new data.", panels)],
+        files={"predictions.csv": run_table(y, predicted, "segment", np.full(n_samples, last))},
+    )
+    add_scores(outcome, y[start:], predicted[start:], "Prediction", "new data")
+    return outcome
+
+
+def _features(model: Any, source: Source, options: Predict, gaps: bool = False) -> pd.DataFrame:
+    """Return the model's features: by name where both sides have names, else in order."""
+    names = [str(name) for name in getattr(model, "feature_names_in_", [])]
+    if options.input:
+        X = source.numbers(options.input, gaps)
+    elif options.columns or options.ignore:
+        X = features(source, options, gaps)
+    elif names and all(source.has(name, by_position=False) for name in names):
+        X = source.numbers(names, gaps)
+    elif source.table.header and not all(map(_MADE_UP.fullmatch, names)):
+        X = source.numbers(_present(source, names, "--columns"), gaps)
+    else:
+        X = source.features([*(options.output or []), *filter(None, [options.truth])], gaps)
+    if X.shape[1] != model.n_features_in_:
+        raise ValueError(
+            f"The model takes {counted(model.n_features_in_, 'feature')}, but {source.path} gives "
+            f"{X.shape[1]}: {listed(list(X.columns))}. Choose them with --columns."
+        )
+    return X[names] if set(names) == set(X.columns) else X
+
+
+def _outputs(model: Any, source: Source, options: Predict, n_samples: int) -> pd.DataFrame:
+    """Return the measured outputs if ``--output`` names them, and else a table of NaN."""
+    n_outputs = np.size(model.intercept_[0])
+    names = ["y"] if n_outputs == 1 else [f"y{n + 1}" for n in range(n_outputs)]
+    if options.output:
+        y = source.numbers(options.output)
+        return renamed(y, y.columns if y.shape[1] == n_outputs else names, "output")
+    return pd.DataFrame(np.nan, range(n_samples), names)
+
+
+def _present(source: Source, names: list[str], option: str) -> list[str]:
+    if absent := [name for name in names if not source.has(name, by_position=False)]:
+        raise ValueError(
+            f"{source.path} has no column {listed(absent)}, which the model was fitted on. "
+            f"It has {listed(source.table.names)}. Give {option}."
+        )
+    return names

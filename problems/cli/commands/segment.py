@@ -1,0 +1,106 @@
+"""``proxfuse segment``."""
+
+import re
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from ... import plots
+from ..files.source import Source
+from ..options import Segment
+from ..outcome import Outcome, counted, stacked
+from .cluster import path_pictures
+from .records import Record, add_scores, law_table, run_table
+
+_LAGGED = re.compile(r"(.+)\[t-(\d+)\]")
+
+
+def run(options: Segment) -> Outcome:
+    """Fit ``SegmentedRegression`` to signals, with their lags and inputs as regressors."""
+    from ... import SegmentedRegression
+
+    source = Source(options.file, options)
+    if options.output:
+        y = source.numbers(options.output)
+    else:
+        y = source.features([*(options.input or []), *(options.ignore or [])])
+    record = Record(source.numbers(options.input) if options.input else y[[]], y)
+    if both := [name for name in record.u if name in y]:
+        raise ValueError(f"{both[0]} is named as an input and as an output.")
+    names = _regressor_names(options, record)
+    X = lagged(pd.concat([record.u, y], axis=1), names)
+    start = len(y) - len(X)
+
+    model = SegmentedRegression(n_segments=options.segments, lam=options.lam)
+    model.fit(X if names else None, y[start:].squeeze(axis=1))
+    breakpoints = model.breakpoints_ + start
+    labels = np.searchsorted(breakpoints, np.arange(len(y)), side="right")
+    fitted = pd.DataFrame(np.nan, y.index, y.columns)
+    values = model.predict(X if names else None, segments=model.labels_)
+    fitted[start:] = np.reshape(values, (len(X), -1))
+
+    bounds = {"start": [0, *breakpoints], "stop": [*breakpoints, len(y)]}
+    segments = law_table(model, "segment", names, list(y.columns), bounds)
+    n_segments = len(breakpoints) + 1
+    facts = {"n_samples": len(y), "inputs": list(record.u.columns), "outputs": list(y.columns)}
+    outcome = Outcome(
+        "Segmentation",
+        f"{counted(n_segments, 'segment')} in {counted(len(y), 'sample')} of {_signals(y)}",
+        facts | {"n_segments": n_segments, "breakpoints": breakpoints},
+        {"Samples": f"{len(y):,}", "Changes": f"{len(breakpoints):,}"},
+        {"Segments": segments},
+        files={
+            "segments.csv": segments,
+            "labels.csv": pd.DataFrame({"label": labels}),
+            "fitted.csv": run_table(y, fitted, "segment", labels),
+        },
+        notes=source.notes,
+        model=model,
+    )
+    add_scores(
+        outcome, y[start:], fitted[start:], "One-step" if start else "Model", "training data"
+    )
+    signals = [partial(plots.plot_segments, y[name], breakpoints, fitted[name]) for name in y]
+    residuals = [partial(plots.plot_segments, y[n] - fitted[n], breakpoints) for n in y]
+    outcome.pictures = [
+        stacked(
+            "segments.png", "The signal by segment, and the segments' models in black.", signals
+        ),
+        stacked("residuals.png", "The signal minus the segments' models.", residuals),
+        *path_pictures(model),
+    ]
+    return outcome
+
+
+def split_lag(name: str) -> tuple[str, int]:
+    """Return the signal and the lag that a regressor's name, like ``y[t-2]``, stands for."""
+    match = _LAGGED.fullmatch(name)
+    return (match[1], int(match[2])) if match else (name, 0)
+
+
+def lagged(signals: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
+    """Return the named regressors, from the first sample at which all of them exist."""
+    parts = {name: (name, 0) if name in signals else split_lag(name) for name in names}
+    longest = max((lag for _, lag in parts.values()), default=0)
+    if longest >= len(signals):
+        raise ValueError(f"A lag of {longest} needs more than {counted(len(signals), 'sample')}.")
+    columns = {name: signals[signal].shift(lag) for name, (signal, lag) in parts.items()}
+    return pd.DataFrame(columns, signals.index)[longest:]
+
+
+def _regressor_names(options: Segment, record: Record) -> list[str]:
+    if not options.input and (options.nb or options.nk):
+        raise ValueError("--nb and --nk are the lags of an input. Name it with --input.")
+    delay = min(options.na, 1) if options.nk is None else options.nk
+    count = options.nb or max(options.na, 1)
+    if max(options.na, delay + count - 1) >= len(record.y):
+        raise ValueError(f"The lags need more than {counted(len(record.y), 'sample')}.")
+    lags = [(name, lag) for name in record.y for lag in range(1, options.na + 1)]
+    lags += [(name, lag) for name in record.u for lag in range(delay, delay + count)]
+    return [f"{name}[t-{lag}]" if lag else str(name) for name, lag in lags]
+
+
+def _signals(y: pd.DataFrame) -> str:
+    return str(y.columns[0]) if y.shape[1] == 1 else counted(y.shape[1], "signal")
