@@ -8,7 +8,7 @@ from scipy.optimize import nnls
 
 from proxfuse import Array
 
-from .partition import PiecewiseAffine
+from .partition import PiecewiseAffine, Region
 
 # A cell thinner than this, or farther from the data than its inverse, counts as empty.
 _THINNEST_CELL = 1e-9
@@ -49,9 +49,11 @@ class Hinges:
         return np.concatenate([self.law, self.gates])
 
     @property
-    def penalised(self) -> Array:
-        """The other parameters, which a ridge draws towards zero."""
-        return self.gains.ravel()
+    def normals(self) -> Array:
+        """The gates with their offsets set to zero."""
+        normals = self.gates.copy()
+        normals[:, -1] = 0
+        return normals
 
     def arrays(self) -> tuple[Array, Array, Array, Array]:
         """Return the laws, scores, gates and gains."""
@@ -80,15 +82,17 @@ class Hinges:
     def freedoms(self, directions: Array) -> list[Array]:
         """Return a basis of the steps of each row: gates shift, and turn within ``directions``."""
         everywhere = np.eye(self.law.shape[1])
-        normals = self.gates * (1 - everywhere[-1])
-        turns = [directions - np.outer(directions @ normal, normal) for normal in normals]
-        return [everywhere] * len(self.law) + [np.vstack([t, everywhere[-1]]) for t in turns]
+        steps, normals = np.vstack([directions, everywhere[-1]]), self.normals
+        across = steps - (normals @ steps.T)[:, :, None] * normals[:, None]
+        return [*[everywhere] * len(self.law), *across]
 
-    def moved(self, row_steps: Array, gain_steps: Array) -> Self:
-        """Take a step, and bring the normals back to unit length."""
-        law, gates = np.split(self.rows + row_steps, [len(self.law)])
+    def moved(self, step: Array) -> Self:
+        """Add a step to the flattened rows and gains, and bring the normals to unit length."""
+        rows = self.rows
+        rows += step[: rows.size].reshape(rows.shape)
+        law, gates = rows[: len(self.law)], rows[len(self.law) :]
         lengths = np.linalg.norm(gates[:, :-1], axis=1, keepdims=True)
-        gains = self.gains + gain_steps.reshape(self.gains.shape)
+        gains = self.gains + step[rows.size :].reshape(self.gains.shape)
         return type(self)(law, gates / lengths, gains * lengths)
 
     def cells(self) -> Array:
@@ -108,6 +112,11 @@ class Hinges:
         laws = self.law + np.einsum("kj,jo,jd->kod", active, self.gains, self.gates)
         scores = active @ self.gates
         return PiecewiseAffine(laws[..., :-1], laws[..., -1], scores[:, :-1], scores[:, -1])
+
+    def regions(self, cells: Array) -> list[Region]:
+        """Return the region of each of ``cells``."""
+        sides = np.where(cells, -1.0, 1.0)[:, :, None] * self.gates
+        return [Region(side[:, :-1], -side[:, -1]).reduced() for side in sides]
 
 
 def for_each_output(heights: Array, n_outputs: int) -> Array:

@@ -1,9 +1,10 @@
 """Levenberg–Marquardt on the error of simulated runs."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Protocol, Self, TypeVar
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from proxfuse import Array
 
@@ -11,83 +12,147 @@ from .simulation import Model, Runs
 
 # A mean squared error of scaled outputs below this is rounding.
 EXACT = 1e-14
-_BATCH = 4096
+# Derivatives are held for this many samples at a time, which keeps them in the cache.
+_BATCH = 1024
 _FIRST_DAMPING, _LEAST_DAMPING, _MOST_DAMPING = 1e-4, 1e-13, 1e3
-TOL=2e-3
+# Parameters with less than this share of the mean curvature are damped as if they had it.
+_FLATTEST = 1e-6
+# Refinement ends when this many steps in a row each lower the cost by less than the tolerance.
+_PATIENCE, _TOLERANCE = 3, 2e-3
+
 
 class Adjustable(Model, Protocol):
+    """A model whose parameters are rows that multiply φ, followed by gains."""
+
     @property
-    def rows(self) -> Array: ...
+    def rows(self) -> Array:
+        """The parameters that multiply φ."""
+
     @property
-    def penalised(self) -> Array: ...
-    def derivatives(self, regressors: Array) -> tuple[Array, Array]: ...
-    def freedoms(self, directions: Array) -> list[Array]: ...
-    def moved(self, row_steps: Array, other_steps: Array, /) -> Self: ...
+    def gains(self) -> Array:
+        """The other parameters, which a ridge draws towards zero."""
+
+    def derivatives(self, regressors: Array) -> tuple[Array, Array]:
+        """Return the outputs' derivatives by the products ``rows``·φ and by the gains."""
+
+    def freedoms(self, directions: Array) -> list[Array]:
+        """Return a basis of each row's steps, when boundaries turn within ``directions``."""
+
+    def moved(self, step: Array) -> Self:
+        """Add a step to the flattened rows and gains."""
 
 
-M = TypeVar("M", bound=Adjustable)
+AnyModel = TypeVar("AnyModel", bound=Adjustable)
+# Given the regressors, the outputs' derivatives by gains that the model does not have yet.
+Trials = Callable[[Array], Array]
 
 
-def linearise(model, runs, extra=None):
+@dataclass(frozen=True)
+class Target:
+    """The cost weight · log(mean squared error of the runs + floor), averaged over the outputs."""
+
+    runs: Runs
+    weight: float = 1.0
+    floor: Array | float = 0.0
+
+    def spread(self, model: Model) -> Array:
+        """Return each output's mean squared error, plus the floor."""
+        errors = self.runs.errors(model)
+        return np.asarray(np.einsum("no,no->o", errors, errors) / len(errors) + self.floor + EXACT)
+
+
+@dataclass(frozen=True)
+class Objective:
+    """The sum of the targets' costs, plus ridge · ‖gains‖².
+
+    Logarithms put short and long runs, and clean and noisy outputs, on one footing.
+
+    Attributes
+    ----------
+    targets : tuple of Target
+    directions : ndarray of shape (n_directions, n_regressors + 1)
+        The boundaries' normals may turn within the span of these rows.
+    ridge : float
+    """
+
+    targets: tuple[Target, ...]
+    directions: Array
+    ridge: float
+
+    @np.errstate(all="ignore")
+    def __call__(self, model: Adjustable) -> float:
+        """Return the cost, which is infinite if a run diverges."""
+        cost = self.ridge * np.sum(model.gains**2)
+        cost += sum(target.weight * np.log(target.spread(model)).mean() for target in self.targets)
+        return float(cost) if np.isfinite(cost) else np.inf
+
+    @np.errstate(all="ignore")
+    def normal_equations(
+        self, model: Adjustable, trials: Trials | None = None
+    ) -> tuple[Array, Array, Array]:
+        """Return the Gauss–Newton curvature and descent, and the basis that they refer to."""
+        parts = [_weighted_moments(target, model, trials) for target in self.targets]
+        curvature, descent = (np.sum(moments, axis=0) for moments in zip(*parts, strict=True))
+        gains = np.arange(model.rows.size, len(descent))
+        curvature[gains, gains] += self.ridge
+        descent[gains[: model.gains.size]] -= self.ridge * model.gains.ravel()
+        basis = _block_diagonal([*model.freedoms(self.directions), np.eye(len(gains))])
+        return basis @ curvature @ basis.T, basis @ descent, basis
+
+
+def linearise(model: Adjustable, runs: Runs, trials: Trials | None = None) -> tuple[Array, Array]:
+    """Return the derivatives of the simulated outputs by the parameters, and the errors."""
     regressors, outputs = runs.simulate(model)
     factors, direct = model.derivatives(regressors)
-    if extra is not None:
-        direct = np.concatenate([direct, extra(regressors)], axis=2)
-    feedback = factors.reshape(-1, factors.shape[2]) @ model.rows[:, : runs.n_fed]
+    if trials is not None:
+        direct = np.concatenate([direct, trials(regressors)], axis=2)
+    feedback = factors.reshape(outputs.size, -1) @ model.rows[:, : runs.n_fed]
     feedback = feedback.reshape(*outputs.shape, runs.n_fed)
-    return runs.sensitivities(regressors, factors, direct, feedback), (runs.outputs - outputs).ravel()
+    return runs.sensitivities(regressors, factors, direct, feedback), runs.outputs - outputs
 
 
-def normal_equations(model, views, directions, ridge, extra=None):
-    curvature, descent = 0, 0
-    for runs in views:
-        gram, moment, squares = 0, 0, EXACT * runs.outputs.size
-        for batch in runs.batches(_BATCH):
-            jacobian, errors = linearise(model, batch, extra)
-            gram, moment, squares = gram + jacobian.T @ jacobian, moment + errors @ jacobian, squares + errors @ errors
-        curvature, descent = curvature + gram / squares, descent + moment / squares
-    first = model.rows.size
-    others = np.arange(first, len(descent))
-    curvature[others, others] += ridge
-    descent[first : first + len(model.penalised)] -= ridge * model.penalised
-    blocks = [*model.freedoms(directions), np.eye(len(others))]
-    basis = np.zeros((sum(map(len, blocks)), len(descent)))
-    r = c = 0
-    for b in blocks:
-        basis[r : r + len(b), c : c + b.shape[1]] = b
-        r += len(b); c += b.shape[1]
-    return basis @ curvature @ basis.T, basis @ descent, basis
-
-
-def cost(model, views, ridge):
-    total = ridge * model.penalised @ model.penalised
-    for runs in views:
-        errors = runs.errors(model).ravel()
-        total += np.log(errors @ errors / len(errors) + EXACT)
-    return total if np.isfinite(total) else np.inf
-
-
-@np.errstate(all="ignore")
-def refine(model: M, views, directions: Array, ridge: float, max_iter: int = 20) -> M:
-    current, damping = cost(model, views, ridge), _FIRST_DAMPING
-    stalls = 0
+def refine(model: AnyModel, objective: Objective, max_iter: int = 20) -> AnyModel:
+    """Lower the objective by damped Gauss–Newton steps; it never rises."""
+    cost, damping, stalls = objective(model), _FIRST_DAMPING, 0
     for _ in range(max_iter):
-        curvature, descent, basis = normal_equations(model, views, directions, ridge)
-        if not np.isfinite(curvature).all():
+        curvature, descent, basis = objective.normal_equations(model)
+        if stalls == _PATIENCE or not np.isfinite(curvature).all():
             break
-        scale = np.diag(curvature.diagonal() + 1e-6 * curvature.diagonal().mean() + 1e-300)
-        while damping < _MOST_DAMPING:
-            step = np.linalg.solve(curvature + damping * scale, descent) @ basis
-            rows = model.rows
-            trial = model.moved(step[: rows.size].reshape(rows.shape), step[rows.size :])
-            gain = current - cost(trial, views, ridge)
-            if gain > 0:
+        # Damping in whitened coordinates turns the boundaries faster, and generalises worse.
+        scale = np.diag(curvature.diagonal() + _FLATTEST * curvature.diagonal().mean())
+        while True:
+            trial = model.moved(np.linalg.solve(curvature + damping * scale, descent) @ basis)
+            if (trial_cost := objective(trial)) < cost:
                 break
-            damping *= 8
-        else:
-            break
-        model, current, damping = trial, cost(trial,views,ridge) if np.isinf(gain) else current - gain, max(damping / 10, _LEAST_DAMPING)
-        stalls = stalls + 1 if gain < TOL else 0
-        if stalls == 3:
-            break
+            damping *= 6
+            if damping > _MOST_DAMPING:
+                return model
+        stalls = stalls + 1 if cost - trial_cost < _TOLERANCE else 0
+        model, cost, damping = trial, trial_cost, max(damping / 5, _LEAST_DAMPING)
     return model
+
+
+def _weighted_moments(
+    target: Target, model: Adjustable, trials: Trials | None
+) -> tuple[Array, Array]:
+    """Return JᵀWJ and JᵀWe, where W weighs each output by the inverse of its error."""
+    gram = moment = squares = np.zeros(1)
+    for batch in target.runs.batches(_BATCH):
+        jacobian, errors = linearise(model, batch, trials)
+        by_output = jacobian.swapaxes(0, 1)
+        gram = gram + np.array([block.T @ block for block in by_output])
+        moment = moment + (errors.T[:, None] @ by_output)[:, 0]
+        squares = squares + np.einsum("no,no->o", errors, errors)
+    squares = squares + len(target.runs) * (target.floor + EXACT)
+    weights = target.weight / (len(squares) * squares)
+    return np.einsum("o,opq->pq", weights, gram), weights @ moment
+
+
+def _block_diagonal(blocks: list[Array]) -> Array:
+    # SciPy's block_diag takes longer than a whole step on a short record.
+    matrix = np.zeros(np.sum([block.shape for block in blocks], axis=0))
+    row = column = 0
+    for block in blocks:
+        matrix[row : row + len(block), column : column + block.shape[1]] = block
+        row, column = row + len(block), column + block.shape[1]
+    return matrix

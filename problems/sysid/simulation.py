@@ -71,8 +71,8 @@ class Runs:
 
     def batches(self, size: int) -> Iterator[Self]:
         """Yield whole runs, about ``size`` samples at a time."""
-        edges = np.arange(0, len(self), size)
-        for start, stop in pairwise([*np.unique(edges - self.ages[edges]), len(self)]):
+        starts = {edge - int(self.ages[edge]) for edge in range(0, len(self), size)}
+        for start, stop in pairwise([*sorted(starts), len(self)]):
             rows = slice(start, stop)
             yield type(self)(self.regressors[rows], self.outputs[rows], self.ages[rows], self.n_fed)
 
@@ -89,7 +89,7 @@ class Runs:
     def sensitivities(
         self, regressors: Array, factors: Array, direct: Array, feedback: Array
     ) -> Array:
-        """Return the derivatives of the simulated outputs, one row for each sample and output.
+        """Return the derivatives of the simulated outputs, by sample, output and parameter.
 
         With y[t] = f(φ[t], θ), they obey dy[t]/dθ = ∂f/∂θ + Σᵢ ∂f/∂y[t−i] · dy[t−i]/dθ.
 
@@ -108,7 +108,7 @@ class Runs:
         result = np.empty((*self.outputs.shape, width))
         arrays = map(np.ascontiguousarray, (factors, direct, feedback))
         _propagate(regressors, *arrays, self.ages, result)
-        return result.reshape(-1, width)
+        return result
 
 
 @compiled
