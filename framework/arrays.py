@@ -41,3 +41,28 @@ def finite_array(values: ArrayLike, name: str, ndim: int | tuple[int, ...] | Non
         where = f" at index {', '.join(map(str, index))}" if index else ""
         raise ValueError(f"{name} contains {kind}{where}. Remove or replace such values.")
     return array
+
+
+def non_negative(values: ArrayLike, name: str) -> Array:
+    """Return ``values`` as a float64 array, refusing any that is negative or not finite."""
+    array = finite_array(values, name).astype(np.float64, copy=False)
+    if (array < 0).any():
+        raise ValueError(f"{name} must not be negative, but the least is {array.min():g}.")
+    return array
+
+
+def flat(x: ArrayLike) -> Array:
+    """View ``x`` as the contiguous float64 vector that kernels take, copying only if needed."""
+    return np.ascontiguousarray(x, dtype=np.float64).reshape(-1)
+
+
+def norm(x: Array) -> float:
+    """Euclidean norm of all entries."""
+    return float(np.linalg.norm(x))
+
+
+def ratio(numerator: float, denominator: float) -> float:
+    """Divide two magnitudes, with 0 / 0 = 0 and x / 0 = ∞."""
+    if denominator == 0:
+        return 0.0 if numerator == 0 else np.inf
+    return numerator / denominator

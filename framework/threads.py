@@ -5,7 +5,7 @@ layer aborts when two threads call at once.
 """
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sized
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -14,6 +14,7 @@ from itertools import pairwise
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Value = TypeVar("Value")
@@ -21,6 +22,7 @@ Value = TypeVar("Value")
 # Handing a chunk to another thread costs about as much as this many floating-point operations.
 _CHUNK_COST = 400_000
 _MAX_CHUNKS = 64
+_MAX_UNROLLED = 4
 # Every fast-math licence except those that assume there is no NaN or infinity.
 _VECTORISE = {"reassoc", "contract", "nsz", "arcp"}
 
@@ -39,6 +41,16 @@ def compiled(function: Function) -> Function:
     with suppress(RuntimeError):  # No folder is writable, so each process compiles afresh.
         kernel.enable_caching()
     return cast(Function, kernel)
+
+
+@cache
+def unrolled(width: int) -> Sized:
+    """Return an object of length ``width``, which kernels loop over the entries of a row with.
+
+    A tuple's length is part of its Numba type, so narrow rows get their own unrolled code. Wider
+    rows share one version, which keeps compilation short.
+    """
+    return (0,) * width if width <= _MAX_UNROLLED else np.empty(width, np.bool_)
 
 
 @cache

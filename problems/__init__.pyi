@@ -1,7 +1,12 @@
 from . import datasets as datasets
 from . import plots as plots
+from .clustering.distances import principal_angles as principal_angles
+from .clustering.distances import projection_distance as projection_distance
+from .clustering.distances import subspace_error as subspace_error
+from .clustering.k_subspaces import KSubspaces as KSubspaces
 from .clustering.pursuit.estimator import SubspacePursuit as SubspacePursuit
 from .clustering.subspace_clustering import SubspaceClustering as SubspaceClustering
+from .fusion import FusionPath as FusionPath
 from .metrics import clustering_error as clustering_error
 from .persistence import load_model as load_model
 from .persistence import save_model as save_model

@@ -16,7 +16,9 @@ Value = TypeVar("Value")
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 
-def run_jobs(job: Callable[[Item], Value], items: Iterable[Item], n_jobs: int | None) -> list[Value]:
+def run_jobs(
+    job: Callable[[Item], Value], items: Iterable[Item], n_jobs: int | None
+) -> list[Value]:
     """Return ``[job(item) for item in items]``, computed by joblib's active backend.
 
     Threads are preferred, as the kernels release the GIL. Each job keeps to one core.

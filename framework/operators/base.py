@@ -1,0 +1,64 @@
+"""What the engines may ask of an operator, beyond its products."""
+
+from typing import Self
+
+import numpy as np
+import pylops
+from scipy.sparse.linalg import LinearOperator, eigsh
+
+from ..arrays import Array
+from .gram import Gram
+
+# Lanczos approaches the largest eigenvalue from below, so it is run roughly and padded.
+_LANCZOS_TOLERANCE = 0.02
+_LANCZOS_MARGIN = 1.05
+
+
+class Operator(pylops.LinearOperator):
+    """A real pylops operator on flat arrays, which may know more about its own structure.
+
+    Its output is seen as ``dimsd[0]`` rows. Wherever a method takes ``weights``, they are the
+    diagonal of a matrix W: one for all of the output, or one for each row.
+    """
+
+    block_size: float = np.inf
+    """Side of the dense blocks of `gram`; infinite if the operator has only its products."""
+
+    def __init__(self, dims: tuple[int, ...], dimsd: tuple[int, ...]) -> None:
+        super().__init__(dtype=np.float64, dims=dims, dimsd=dimsd, forceflat=True)
+
+    def for_shape(self, shape: tuple[int, ...]) -> Self:
+        """Return the operator as it acts on an unknown of this shape."""
+        return self
+
+    def weighs(self, n_weights: int) -> bool:
+        """Whether the methods below take this many weights."""
+        return n_weights in (1, self.dimsd[0])
+
+    def gram(self, weights: Array) -> Gram:
+        """Return KᵀWK. Available if `block_size` is finite."""
+        raise NotImplementedError
+
+    def gram_diagonal(self, weights: Array) -> Array:
+        """Return the diagonal of KᵀWK up to a common factor, or a single one if it is unknown."""
+        return np.ones(1)
+
+    def gram_times(self, weights: Array, x: Array) -> Array:
+        """Return KᵀWKx."""
+        image = self.matvec(x).reshape(len(weights), -1)
+        return np.asarray(self.rmatvec((image * weights[:, None]).ravel()))
+
+    def gram_bound(self, weights: Array) -> Gram:
+        """Return a diagonal matrix that is at least KᵀWK."""
+        diagonal, size = self.gram_diagonal(weights), self.shape[1]
+        lengths = np.repeat(np.sqrt(np.where(diagonal > 0, diagonal, 1)), size // len(diagonal))
+        scaled = LinearOperator(
+            (size, size), lambda x: self.gram_times(weights, x / lengths) / lengths, dtype=float
+        )
+        start = np.random.default_rng(0).standard_normal(size)
+        largest = eigsh(scaled, 1, v0=start, ncv=10, tol=_LANCZOS_TOLERANCE)[0][0]
+        return Gram.of_diagonal(_LANCZOS_MARGIN * largest * diagonal)
+
+    def snap(self, x: Array, target: Array) -> Array:
+        """Move ``x`` so that Kx is zero where ``target`` is, if that is cheap; else return it."""
+        return x

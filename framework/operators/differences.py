@@ -1,0 +1,93 @@
+"""Differences along the edges of a graph."""
+
+from collections.abc import Sized
+from functools import cached_property
+from math import prod
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from ..arrays import Array, Indices, flat
+from ..graphs.graph import GraphLike, as_graph
+from ..rows import row_norms
+from ..threads import compiled, in_chunks, unrolled
+from .base import Operator
+from .gram import Gram
+from .matrix import sparse_times
+
+
+class Differences(Operator):
+    """The difference along each edge (k, l) of a graph: x ↦ xₖ − xₗ, a row for each edge.
+
+    The graph's weights are not applied; they belong to the norm.
+
+    Parameters
+    ----------
+    graph : Graph, networkx.Graph or sparse matrix
+    width : int, default 1
+        The number of entries at each node. A `Problem` sets it from its shape.
+
+    Examples
+    --------
+    >>> from proxfuse import chain_graph
+    >>> Differences(chain_graph(3)) @ np.array([5.0, 2.0, 2.0])
+    array([3., 0.])
+    """
+
+    block_size = 1
+
+    def __init__(self, graph: GraphLike, width: int = 1) -> None:
+        self.graph, self.width = as_graph(graph), width
+        super().__init__((self.graph.n_nodes, width), (self.graph.n_edges, width))
+
+    @cached_property
+    def _incidence(self) -> Any:
+        """Nodes by edges. Gathering through it lets threads share the adjoint without a lock."""
+        n_edges = self.graph.n_edges
+        signs = np.tile([1.0, -1.0], n_edges)
+        offsets = np.arange(0, 2 * n_edges + 1, 2, dtype=np.int32)
+        layout = signs, self.graph.edges.ravel(), offsets
+        return sp.csc_array(layout, shape=(self.graph.n_nodes, n_edges)).tocsr()
+
+    def _matvec(self, x: Array) -> Array:
+        differences = np.empty(self.shape[0])
+        arguments = self.graph.edges.view(np.uint32), flat(x), unrolled(self.width), differences
+        in_chunks(_subtract, self.graph.n_edges, *arguments, cost=2 * self.width)
+        return differences
+
+    def _rmatvec(self, y: Array) -> Array:
+        return sparse_times(self._incidence, y, self.width)
+
+    def for_shape(self, shape: tuple[int, ...]) -> "Differences":
+        """Put each row of the unknown on a node, or each entry if the nodes are that many."""
+        if self.graph.n_nodes in {prod(shape[:axes]) for axes in range(2, len(shape) + 1)}:
+            shape = (self.graph.n_nodes, prod(shape) // self.graph.n_nodes)
+        graph, width = as_graph(self.graph, shape[0]), prod(shape[1:])
+        return self if width == self.width else Differences(graph, width)
+
+    def gram(self, weights: Array) -> Gram:
+        """Return the graph's Laplacian under these weights."""
+        edges, n_nodes = self.graph.edges, self.graph.n_nodes
+        weights = np.broadcast_to(weights, len(edges))
+        degrees = sum(np.bincount(ends, weights, n_nodes) for ends in edges.T)
+        return Gram(np.reshape(degrees, (-1, 1, 1)), edges, -weights)
+
+    def groups(self, differences: Array) -> Indices:
+        """Label the nodes by the groups that the edges with no difference join."""
+        return self.graph.components(row_norms(differences, self.width) == 0)
+
+    def snap(self, x: Array, target: Array) -> Array:
+        """Replace ``x`` by its mean over each group that ``target`` fuses."""
+        labels = self.groups(target)
+        sums = [np.bincount(labels, column) for column in x.reshape(self.dims).T]
+        return flat(np.take((sums / np.bincount(labels)).T, labels, axis=0))
+
+
+@compiled
+def _subtract(start: int, stop: int, edges: Indices, x: Array, row: Sized, out: Array) -> None:
+    width = len(row)
+    for edge in range(max(start, 0), stop):
+        first, second = edges[edge, 0] * width, edges[edge, 1] * width
+        for c in range(width):
+            out[edge * width + c] = x[np.uintp(first + c)] - x[np.uintp(second + c)]

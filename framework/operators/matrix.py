@@ -1,0 +1,117 @@
+"""Dense and sparse matrices as operators."""
+
+from collections.abc import Sized
+from math import prod
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from ..arrays import Array, Indices, flat
+from ..threads import compiled, in_chunks, unrolled
+from .base import Operator
+from .gram import Gram
+
+# A sparse matrix has no usable Gram matrix if forming it takes more products than this.
+_MAX_GRAM_PRODUCTS = 100_000_000
+
+
+class Dense(Operator):
+    """X ↦ AX for a dense A, where X has ``width`` columns."""
+
+    def __init__(self, matrix: Array, width: int = 1) -> None:
+        self.matrix, self.width, self.block_size = matrix, width, matrix.shape[1]
+        super().__init__((matrix.shape[1], width), (len(matrix), width))
+
+    def _matvec(self, x: Array) -> Array:
+        return flat(self.matrix @ x.reshape(self.dims))
+
+    def _rmatvec(self, y: Array) -> Array:
+        return flat(self.matrix.T @ y.reshape(self.dimsd))
+
+    def for_shape(self, shape: tuple[int, ...]) -> "Dense":
+        """Act on each column of an unknown that has as many rows as A has columns."""
+        return Dense(self.matrix, prod(shape[1:])) if shape[0] == self.dims[0] else self
+
+    def gram(self, weights: Array) -> Gram:
+        """Return AᵀWA."""
+        weighted = self.matrix * np.sqrt(weights)[:, None]
+        return Gram((weighted.T @ weighted)[None])
+
+    def gram_diagonal(self, weights: Array) -> Array:
+        """Return the diagonal of AᵀWA."""
+        if len(weights) == 1:
+            return np.asarray(weights * np.einsum("ij,ij->j", self.matrix, self.matrix))
+        return np.asarray(np.einsum("i,ij,ij->j", weights, self.matrix, self.matrix))
+
+
+class Sparse(Operator):
+    """X ↦ AX for a sparse A, where X has ``width`` columns."""
+
+    def __init__(self, matrix: Any, width: int = 1, dimsd: tuple[int, ...] | None = None) -> None:
+        self.matrix, self.transpose, self.width = matrix.tocsr(), matrix.T.tocsr(), width
+        if (np.diff(self.matrix.indptr).astype(float) ** 2).sum() <= _MAX_GRAM_PRODUCTS:
+            self.block_size = 1
+        super().__init__((matrix.shape[1], width), dimsd or (matrix.shape[0], width))
+
+    def _matvec(self, x: Array) -> Array:
+        return sparse_times(self.matrix, x, self.width)
+
+    def _rmatvec(self, y: Array) -> Array:
+        return sparse_times(self.transpose, y, self.width)
+
+    def for_shape(self, shape: tuple[int, ...]) -> "Sparse":
+        """Act on each column of the unknown, also when the matrix spells that out as A ⊗ I."""
+        width = prod(shape[1:])
+        if shape[0] == self.dims[0]:
+            return self if width == self.width else Sparse(self.matrix, width)
+        if self.matrix.shape[1] == prod(shape) and self.matrix.shape[0] % width == 0:
+            factor = self.matrix[::width, ::width]
+            if (sp.kron(factor, sp.eye_array(width), format="csr") != self.matrix).nnz == 0:
+                return Sparse(factor, width, self.dimsd)
+        return self
+
+    def weighs(self, n_weights: int) -> bool:
+        """Take a weight for each row of A, or for each run of rows."""
+        return bool(self.matrix.shape[0] % n_weights == 0)
+
+    def gram(self, weights: Array) -> Gram:
+        """Return AᵀWA."""
+        return Gram.of_sparse(self.transpose @ (self.matrix * self._per_row(weights)[:, None]))
+
+    def gram_diagonal(self, weights: Array) -> Array:
+        """Return the diagonal of AᵀWA."""
+        return np.asarray(self.transpose**2 @ self._per_row(weights))
+
+    def _per_row(self, weights: Array) -> Array:
+        return np.repeat(weights, self.matrix.shape[0] // len(weights))
+
+
+def sparse_times(matrix: Any, x: Array, width: int) -> Array:
+    """Multiply a CSR matrix by a flattened array of ``width`` columns."""
+    n_rows = matrix.shape[0]
+    product = np.empty(n_rows * width)
+    offsets, columns = (a.view(f"u{a.itemsize}") for a in (matrix.indptr, matrix.indices))
+    arguments = offsets, columns, matrix.data, flat(x), unrolled(width), product
+    in_chunks(_gather, n_rows, *arguments, cost=2 * width * (1 + matrix.nnz // max(n_rows, 1)))
+    return product
+
+
+@compiled
+def _gather(
+    start: int,
+    stop: int,
+    offsets: Indices,
+    columns: Indices,
+    values: Array,
+    x: Array,
+    row: Sized,
+    product: Array,
+) -> None:
+    width = len(row)
+    for i in range(max(start, 0), stop):
+        for c in range(width):
+            total = 0.0
+            for entry in range(offsets[i], offsets[i + 1]):
+                total += values[entry] * x[np.uintp(columns[entry] * width + c)]
+            product[i * width + c] = total

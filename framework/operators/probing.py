@@ -1,0 +1,54 @@
+"""Reading an operator's matrix off its products, so that engines can use its structure."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from ..arrays import Array, norm
+from .base import Operator
+
+# Primes, so that no stride of an array is likely to be a multiple of them all.
+_PERIODS = (3, 5, 7, 11, 13, 31)
+_MAX_DENSE_COLUMNS = 256
+_MAX_DENSE_ENTRIES = 10_000_000
+_SPARSE_SHARE = 0.2
+
+
+def recover_matrix(operator: Operator) -> Any:
+    """Return the matrix of a small operator or of a short stencil, and None for any other."""
+    n_rows, n_columns = operator.shape
+    if n_columns <= _MAX_DENSE_COLUMNS and n_rows * n_columns <= _MAX_DENSE_ENTRIES:
+        matrix = np.column_stack([operator.matvec(unit) for unit in np.eye(n_columns)])
+        return sp.csr_array(matrix) if np.mean(matrix != 0) < _SPARSE_SHARE else matrix
+    x = np.random.default_rng(0).standard_normal(n_columns)
+    image = operator.matvec(x)
+    if not image.any():
+        return sp.csr_array(operator.shape)
+    for period in _PERIODS:
+        matrix = _comb(operator, period)
+        if matrix is not None and norm(matrix @ x - image) <= 1e-13 * norm(image):
+            return matrix
+    return None
+
+
+def _comb(operator: Operator, period: int) -> Any:
+    """Find the entries of every ``period``-th column at once, if no row has two of them.
+
+    A comb of ones reads the entries' values; the same comb times the column numbers reads where
+    they stand.
+    """
+    numbers = np.arange(operator.shape[1], dtype=np.float64)
+    entries: list[tuple[Array, Array, Array]] = []
+    for offset in range(period):
+        comb = np.zeros_like(numbers)
+        comb[offset::period] = 1
+        values, moments = operator.matvec(comb), operator.matvec(comb * numbers)
+        rows = np.flatnonzero(values)
+        places = moments[rows] / values[rows]
+        columns = np.rint(places).clip(0, len(numbers) - 1).astype(np.int32)
+        if np.count_nonzero(moments) > len(rows) or (np.abs(places - columns) > 1e-6).any():
+            return None
+        entries.append((values[rows], rows.astype(np.int32), columns))
+    data, *coordinates = map(np.concatenate, zip(*entries, strict=True))
+    return sp.csr_array((data, coordinates), shape=operator.shape)

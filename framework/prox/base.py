@@ -1,0 +1,74 @@
+"""What the engines may ask of a function with a proximal operator."""
+
+from typing import Self
+
+import numpy as np
+import pyproximal
+from numpy.typing import ArrayLike
+
+from ..arrays import Array, flat
+
+
+class Prox(pyproximal.ProxOperator):
+    """A pyproximal operator on flat arrays, which may know more about its own structure.
+
+    A subclass defines ``__call__`` and `minimise`.
+    """
+
+    convex = True
+    is_constraint = False
+    """Whether the function is zero on a set and infinite outside it."""
+    non_negative = True
+    vanishes = False
+    """Whether the function is zero everywhere."""
+    n_rows = 1
+    """The function is a sum over this many equal slices, each of which may have its own step."""
+
+    def for_shape(self, shape: tuple[int, ...]) -> Self:
+        """Return the function as it acts on an array of this shape, or refuse the shape."""
+        return self
+
+    def prox(self, x: ArrayLike, tau: ArrayLike) -> Array:
+        """Minimise g(z) + ‖z − x‖² / 2τ over z, with one τ or one for each row."""
+        steps = flat(tau)
+        if not (steps > 0).all():
+            raise ValueError(f"tau must be positive, not {steps.min()}.")
+        function = self.for_shape(np.shape(x)) if np.ndim(x) > 1 else self
+        return function.minimise(flat(x), steps).reshape(np.shape(x))
+
+    def minimise(self, x: Array, steps: Array) -> Array:
+        """Compute `prox` for a flat array and an array of steps, without checks or side effects."""
+        raise NotImplementedError
+
+    def stiffness(self, z: Array, level: float) -> Array:
+        """Suggest a penalty for each row, which grows with ``level``: g's curvature near ``z``."""
+        return np.array([level])
+
+
+class Constraint(Prox):
+    """The indicator of a closed set: zero on it and infinite outside. A subclass projects.
+
+    Examples
+    --------
+    >>> class NonNegative(Constraint):
+    ...     def project(self, x):
+    ...         return np.maximum(x, 0)
+    >>> NonNegative().prox([-1.0, 2.0], 1.0), NonNegative()([-1.0, 2.0])
+    (array([0., 2.]), inf)
+    """
+
+    is_constraint = True
+
+    def __call__(self, x: ArrayLike) -> float:
+        """Return zero if ``x`` is in the set up to rounding, and infinity if not."""
+        point = flat(x)
+        distance = np.linalg.norm(self.project(point) - point)
+        return 0.0 if distance <= 1e-9 * np.linalg.norm(point) else np.inf
+
+    def minimise(self, x: Array, steps: Array) -> Array:
+        """Project, whatever the step."""
+        return self.project(x)
+
+    def project(self, x: Array) -> Array:
+        """Return the nearest point of the set to a flat array, which is left unchanged."""
+        raise NotImplementedError

@@ -1,0 +1,59 @@
+"""The weighted sum of Euclidean norms."""
+
+from collections.abc import Sized
+
+import numpy as np
+
+from ..arrays import Array
+from ..rows import row_norm, row_norms
+from ..threads import compiled, in_chunks, unrolled
+from .group_norm import GroupNorm
+
+
+class GroupL2(GroupNorm):
+    """Σ wᵢ‖xᵢ‖₂ over the rows of x. Its prox sets whole rows to zero.
+
+    Parameters
+    ----------
+    weights : float or array_like
+        One for each row, or one for all. A flat array is cut into as many rows as there are
+        weights.
+
+    Examples
+    --------
+    >>> GroupL2([1.0, 1.0]).prox([3.0, 4.0, 0.3, 0.4], 1.0)
+    array([2.4, 3.2, 0. , 0. ])
+    """
+
+    def norms(self, groups: Array) -> Array:
+        """Return the Euclidean norm of each row."""
+        return row_norms(groups, groups.shape[1])
+
+    def shrink(self, groups: Array, thresholds: Array) -> Array:
+        """Shorten each row by its threshold."""
+        n_groups, width = groups.shape
+        shrunk = np.empty(groups.size)
+        arguments = groups.ravel(), thresholds, unrolled(width), shrunk
+        in_chunks(_shrink, n_groups, *arguments, cost=3 * width)
+        return shrunk
+
+
+@compiled
+def group_shrinkage(norm: float, threshold: float) -> float:
+    """Return max(1 − threshold / norm, 0), by which the prox of ‖·‖₂ scales a group.
+
+    Examples
+    --------
+    >>> group_shrinkage(4.0, 1.0)
+    0.75
+    """
+    return (norm - threshold) / norm if norm > threshold else 0.0 * norm
+
+
+@compiled
+def _shrink(start: int, stop: int, x: Array, thresholds: Array, row: Sized, out: Array) -> None:
+    for group in range(max(start, 0), stop):
+        factor = group_shrinkage(row_norm(x, group, row), thresholds[group])
+        for c in range(len(row)):
+            entry = np.uintp(group * len(row) + c)
+            out[entry] = factor * x[entry]

@@ -1,0 +1,111 @@
+"""One step of proximal gradient: by a single prox, or by an inner loop on the dual.
+
+Called with a point v and the gradient there, a step returns the new state, the gradient at it, and
+the direction of descent M(x⁺ − v).
+"""
+
+import numpy as np
+
+from ..arrays import Array, norm, ratio
+from ..operators.identity import Identity
+from ..problem import Problem
+from .linear.systems import Systems
+from .penalties import Penalties, T
+from .primal_dual import bounded_energy
+from .splitting import Splitting
+from .state import State
+from .x_step import Memory, XStep, is_covered
+
+# Near the solution the loss often curves less, so each step first tries a longer stride.
+_CURVATURE_DECAY = 0.9
+T["pg"] = 0.2
+T["inner"] = 0.1
+
+
+def next_momentum(momentum: float) -> tuple[float, float]:
+    """Advance Nesterov's sequence, and return it with the weight of the last move."""
+    following = (1 + (1 + 4 * momentum**2) ** 0.5) / 2
+    return following, (momentum - 1) / following
+
+
+def has_direct_prox(problem: Problem) -> bool:
+    """Whether all the terms together are one function of x itself."""
+    splitting = Splitting(problem)
+    operators = [type(term.operator) for term in splitting.terms]
+    return operators == [Identity] and splitting.equations is None
+
+
+class DirectStep:
+    """The step in a diagonal metric, where it is the prox of the one term."""
+
+    def __init__(self, problem: Problem, start: State) -> None:
+        self.splitting, self.loss, self.x = Splitting(problem), problem.loss, start.x
+        (self.term,) = self.splitting.terms
+        operator, curvature = self.loss.hessian(self.x)
+        shape = operator.gram_diagonal(np.ones(1))
+        uneven = len(shape) == self.term.function.n_rows and shape.any()
+        self.rows = np.where(shape > 0, shape, shape.max()) if uneven else np.ones(1)
+        self.diagonal = np.repeat(self.rows, self.x.size // len(self.rows))
+        slope = self.loss.grad(self.x) / self.diagonal
+        bend = curvature * ratio(norm(operator.matvec(slope)) ** 2, slope**2 @ self.diagonal)
+        self.curvature = bend or curvature or 1.0
+        self.least_curvature = self.curvature * (1e-12 if problem.convex else 1.0)
+
+    def __call__(self, v: Array, gradient: Array) -> tuple[State, Array, Array]:
+        """Take the step, halving it until the metric covers the loss."""
+        self.curvature = max(self.curvature * _CURVATURE_DECAY, self.least_curvature)
+        while True:
+            metric, steps = self.curvature * self.diagonal, self.term.weight / self.rows
+            x = self.term.function.minimise(v - gradient / metric, steps / self.curvature)
+            descent, next_gradient = metric * (x - v), self.loss.grad(x)
+            if is_covered(self.loss, v, x, next_gradient - gradient, descent @ (x - v)):
+                break
+            self.curvature *= 2
+        return self.splitting.state(x, x, lambda: -gradient - descent, None), next_gradient, descent
+
+
+class DualLoopStep:
+    """The step for terms g(Kx), by accelerated ascent on the dual y from its last value.
+
+    The metric is the loss's curvature plus a bound on KᵀρK, which makes ρ a safe dual step. Linear
+    equations on x hold at every inner iteration.
+    """
+
+    def __init__(self, problem: Problem, start: State, max_inner: int) -> None:
+        self.splitting, self.max_inner, self.n_steps = Splitting(problem), max_inner, 0
+        self.x, z, self.y = self.splitting.begin(start)
+        levels = Memory.of(start.memory, "ProximalGradient").levels
+        self.penalties = Penalties(self.splitting, self.x, z, self.y, levels)
+        self.memory = Memory("ProximalGradient", self.penalties.levels)
+        systems = Systems(self.x.size, self.splitting.equations)
+        self.x_step = XStep(problem.loss, self.x, self.penalties.parts, systems.bound)
+
+    def __call__(self, v: Array, gradient: Array) -> tuple[State, Array, Array]:
+        """Take the step, and rebalance the penalties when that is due."""
+        while True:
+            x, z, descent = self._ascend(v, gradient)
+            if self.x_step.accepts(v, gradient, x):
+                break
+        state = self.splitting.state(x, z, lambda y=self.y: y, self.memory)
+        self.n_steps += 1
+        if self.n_steps >= self.penalties.due:
+            self.penalties.rebalance(x, z, self.y, bounded_energy, T["pg"])
+            if not self.x_step.loss.is_quadratic:
+                self.x_step.curvature /= 4
+            self.x_step.set_penalties(self.penalties.parts)
+        return state, self.x_step.loss.grad(x), descent
+
+    def _ascend(self, v: Array, gradient: Array) -> tuple[Array, Array, Array]:
+        splitting, rho, ahead, momentum = self.splitting, self.penalties.rho, self.y, 1.0
+        for _ in range(self.max_inner):
+            descent = -gradient - splitting.adjoint(ahead)
+            x = v + self.x_step.inverse(descent)
+            target = splitting.apply(x) + ahead / rho
+            z = splitting.prox(target, self.penalties.steps)
+            last, self.y = self.y, rho * (target - z)
+            ascent = (self.y - ahead) / rho
+            if ascent @ (self.y - ahead) <= T["inner"] ** 2 * (descent @ (x - v)):
+                break
+            momentum, beta = next_momentum(momentum if ascent @ (self.y - last) > 0 else 1.0)
+            ahead = self.y + beta * (self.y - last)
+        return x, z, descent

@@ -1,0 +1,1 @@
+"""Solving the linear system of an x-step."""

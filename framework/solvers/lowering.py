@@ -1,0 +1,94 @@
+"""A `Problem` in ADMM's own form: the blocks x, h and z with the constraint h − z = 0."""
+
+from typing import TYPE_CHECKING, Any
+
+from ..arrays import Array
+from ..operators.base import Operator
+from ..problem import Block, BlockProblem, Problem
+from .linear.systems import Inverse, Part, Systems
+from .penalties import Penalties, T
+from .splitting import Splitting
+from .state import EngineMismatchError, State
+from .x_step import Memory, XStep
+
+if TYPE_CHECKING:
+    from .admm import ADMM
+
+T["admm"] = 1.0
+
+
+class Lowered:
+    """The steps of the three blocks, with the penalties and the factorisation that they share."""
+
+    def __init__(self, problem: Problem, start: State, settings: "ADMM") -> None:
+        self.settings, memory = settings, Memory.of(start.memory, "ADMM")
+        self.relaxation = settings.relaxation if problem.convex else 1.0
+        self.splitting = Splitting(problem, split_loss=not problem.loss.is_quadratic)
+        self.x, self.z, y = self.splitting.begin(start)
+        self.image = self.splitting.apply(self.x)
+        self.penalties = Penalties(self.splitting, self.x, self.z, y, memory.levels)
+        if settings.rho is not None:
+            self.penalties.fix(settings.rho)
+        self.rho = self.penalties.rho
+        self.dual = y / self.rho
+        self.systems = Systems(self.x.size, self.splitting.equations, memory.pattern)
+        self.factorises = settings.linear_solver != "cg"
+        self.x_step = XStep(self.splitting.loss, self.x, self.penalties.parts, self._invert)
+
+    def as_blocks(self) -> BlockProblem:
+        """Return the problem that the loop runs."""
+        return BlockProblem(
+            blocks=[
+                Block("x", self.x, self._x_step),
+                Block("h", self.image, self._relaxed_image),
+                Block("z", self.z, self._z_step),
+            ],
+            residual=lambda blocks: blocks["h"] - blocks["z"],
+            objective=lambda blocks: self.splitting.problem.objective(blocks["x"]),
+        )
+
+    def _x_step(self, blocks: dict[str, Any], dual: Array, rho: Array) -> Array:
+        force = self.splitting.adjoint(rho * (self.image - blocks["z"] + dual))
+        return self.x_step(blocks["x"], force)
+
+    def _relaxed_image(self, blocks: dict[str, Any], dual: Array, rho: Array) -> Array:
+        self.image = self.splitting.apply(blocks["x"])
+        return blocks["z"] + self.relaxation * (self.image - blocks["z"])  # type: ignore[no-any-return]
+
+    def _z_step(self, blocks: dict[str, Any], dual: Array, rho: Array) -> Array:
+        return self.splitting.prox(blocks["h"] + dual, self.penalties.steps)
+
+    def retune(self, iteration: int, blocks: dict[str, Any], dual: Array, rho: Array) -> Array:
+        """Return the next iteration's penalties: the same array, unless they change."""
+        if self.settings.rho is not None:
+            if self.settings.grown(iteration, blocks, dual, rho) is rho or not rho.size:
+                return rho
+            self.penalties.fix(self.settings.grown(iteration, blocks, dual, rho[0]))
+        elif iteration >= self.penalties.due:
+            self.penalties.rebalance(blocks["x"], blocks["z"], rho * dual, _energy, T["admm"])
+        else:
+            return rho
+        self.x_step.set_penalties(self.penalties.parts)
+        return self.penalties.rho
+
+    def state(self, blocks: dict[str, Any], dual: Array, rho: Array) -> State:
+        """Describe an iterate by the problem's own terms."""
+        memory = Memory("ADMM", self.penalties.levels, self.systems.pattern)
+        return self.splitting.state(blocks["x"], blocks["z"], lambda: rho * dual, memory)
+
+    def _invert(self, parts: list[Part]) -> Inverse:
+        force = self.settings.linear_solver == "direct"
+        inverse = self.systems.factorised(parts, force=force) if self.factorises else None
+        if inverse is not None:
+            return inverse
+        if force:
+            raise EngineMismatchError(
+                "The x-step cannot be factorised: an operator has no matrix, or the factor would "
+                'not fit in memory. Use ADMM(linear_solver="cg") or PrimalDual().'
+            )
+        self.factorises = False
+        return self.systems.iterative(parts)
+
+
+def _energy(operator: Operator, weights: Array, x: Array) -> float:
+    return float(weights @ (operator.matvec(x).reshape(len(weights), -1) ** 2).sum(axis=1))

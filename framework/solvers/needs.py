@@ -1,0 +1,25 @@
+"""Refusing a problem that an engine cannot take, before its first iteration."""
+
+from ..problem import BlockProblem, Problem
+from .state import EngineMismatchError
+
+
+def require_terms(problem: Problem | BlockProblem, engine: object) -> Problem:
+    """Refuse a `BlockProblem`."""
+    if isinstance(problem, BlockProblem):
+        raise EngineMismatchError(
+            f"{type(engine).__name__} needs a loss and terms, which a BlockProblem lacks. Use ADMM()."
+        )
+    return problem
+
+
+def require_convex(problem: Problem, engine: object, remedy: str = "Use ADMM().") -> Problem:
+    """Refuse a problem with a term that is not convex."""
+    for number, term in enumerate(problem.terms):
+        if not term.function.convex:
+            name = type(getattr(term.function, "function", term.function)).__name__
+            raise EngineMismatchError(
+                f"{type(engine).__name__} cannot take terms[{number}], {name}, which is not "
+                f"convex. {remedy}"
+            )
+    return problem

@@ -1,0 +1,46 @@
+"""What an engine and the driver exchange."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from ..arrays import Array
+
+
+@dataclass(frozen=True)
+class State:
+    """One iterate of an engine.
+
+    Parameters
+    ----------
+    x : ndarray or dict
+        The flattened unknown, or the blocks of a `BlockProblem` by name.
+    splits : sequence of ndarray
+        For each term, a point z that its prox returned and that Kx approaches.
+    duals : sequence of ndarray
+        For each term, a subgradient at z. If z = prox(v, τ), then (v − z) / τ is one.
+    memory : object, optional
+        Anything that the engine wants back at a warm start, such as its step sizes.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> State(np.zeros(2)).duals
+    ()
+    """
+
+    x: Any
+    splits: Sequence[Array] = ()
+    duals: Sequence[Array] = ()
+    memory: Any = None
+
+
+class Engine(Protocol):
+    """Frozen settings plus a stream of states. The driver decides when to stop."""
+
+    def states(self, problem: Any, start: State) -> Iterator[State]:
+        """Yield the state after each iteration from ``start``, without end."""
+
+
+class EngineMismatchError(ValueError):
+    """The engine cannot take this problem. The message names one that can."""
