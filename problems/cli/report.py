@@ -24,10 +24,6 @@ def report_page(outcome: Outcome, images: dict[str, bytes], input_names: list[st
     sections = [_section(name, _table(table)) for name, table in outcome.tables.items()]
     if outcome.details:
         sections.insert(1, _section("The model", f"<pre>{escape(outcome.details)}</pre>"))
-    if outcome.model is not None:
-        settings = ", ".join(f"{k}={v!r}" for k, v in outcome.model.get_params(deep=False).items())
-        call = f"{type(outcome.model).__name__}({settings})"
-        sections.append(_section("The same fit in Python", f"<code>{escape(call)}</code>"))
     template = Template(files(__package__).joinpath("report.html").read_text("utf-8"))
     return template.substitute(
         title=escape(outcome.title),
@@ -37,6 +33,7 @@ def report_page(outcome: Outcome, images: dict[str, bytes], input_names: list[st
         remarks="".join(remarks),
         pictures="\n".join(_picture(picture, images[picture.name]) for picture in outcome.pictures),
         sections="\n".join(sections),
+        model="" if outcome.model is None else escape(repr(outcome.model)),
         version=version("proxfuse"),
     )
 

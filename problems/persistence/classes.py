@@ -17,6 +17,9 @@ ESTIMATORS = (
 # Frozen dataclasses, by the module that they are imported from.
 RECORDS = {
     "proxfuse": ("AngleDistanceKernel", "AngleKernel", "CosineKernel", "GaussianKernel", "Graph"),
+    "..clustering.frame": ("Frame",),
+    "..clustering.mixture": ("Mixture",),
+    "..clustering.pursuit.subspace": ("NoisySubspace",),
     "..fusion": ("FusionPath",),
     "..scaling": ("Scaling",),
     "..sysid.partition": ("PiecewiseAffine", "Region"),

@@ -100,7 +100,7 @@ def _stand_in(value: Any, where: str) -> Any:
     if hasattr(value, "__array__"):
         return np.asarray(value)
     if not callable(value):
-        raise TypeError(f"Cannot save {where}: a model file cannot hold a {type(value).__name__}.")
+        raise TypeError(f"Cannot save {where}: a model file cannot hold a {type(value)}.")
     warnings.warn(
         f"{where} is a Python function, and a model file holds no code. "
         "After loading, give it again by set_params wherever the model needs it.",

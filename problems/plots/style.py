@@ -49,8 +49,10 @@ def scatter(ax: Any, points: Array, labels: Any) -> None:
     ax.scatter(*points.T, c=colours(labels), s=size, linewidths=0, alpha=0.85, zorder=2, **flat)
 
 
-def legend(ax: Axes, labels: Any, noun: str, others: Sequence[Any] = (), rest: str = "") -> None:
-    """Name the first labels beside the axes, and the negative ones as ``rest``."""
+def legend(
+    ax: Axes, labels: Any, noun: str, others: Sequence[Any] = (), rest: str = "", inside: str = ""
+) -> None:
+    """Name the first labels, and the negative ones as ``rest``: beside the axes, or ``inside``."""
     present = np.unique(labels)
     entries = {label: f"{noun} {label}" for label in present[present >= 0][:_LEGEND_ENTRIES]}
     if rest and (present < 0).any():
@@ -60,8 +62,11 @@ def legend(ax: Axes, labels: Any, noun: str, others: Sequence[Any] = (), rest: s
         for label, text in entries.items()
     ]
     if handles := [*others, *dots]:
-        left = 1.15 if ax.name == "3d" else 1.0  # The z label stands outside the axes.
-        ax.legend(handles=handles, frameon=False, loc="upper left", bbox_to_anchor=(left, 1))
+        place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
+        if ax.name == "3d":  # The z label stands to the right.
+            place = {"loc": "upper right", "bbox_to_anchor": (0.08, 1)}
+        place = {"loc": inside} if inside else place
+        ax.legend(handles=handles, frameon=False, handletextpad=0.3, **place)
 
 
 def plain(text: object) -> str:

@@ -11,13 +11,17 @@ from proxfuse import Array
 
 from .style import GREY, axes, colours, column_names, legend, scatter, shown, view
 
+_MAX_RANK = 100  # Whitening more directions would show contrasts that are only chance.
+_RANK_TOLERANCE = 1e-6
+
 
 def plot_subspaces(
     model: Any, X: ArrayLike, labels: ArrayLike | None = None, *, ax: Axes | None = None
 ) -> Axes:
     """Draw the samples coloured by subspace, with the fitted lines and planes.
 
-    Data with more features than the axes have dimensions are projected on their principal axes.
+    Data with more features than the axes have dimensions are projected: on their principal axes
+    if those can hold the subspaces, and else on directions along which one subspace stands out.
 
     Parameters
     ----------
@@ -41,7 +45,11 @@ def plot_subspaces(
     points = np.asarray(samples, float)
     ax = axes(ax, projection="3d" if len(names) > 2 else None)
     n_axes = 3 if ax.name == "3d" else 2
-    origin, directions, titles = view(points, names, n_axes)
+    dims = [basis.shape[1] for basis in getattr(model, "bases_", [])]
+    if min(len(names), sum(dims)) > n_axes and len(np.unique(labels[labels >= 0])) > 1:
+        origin, directions, titles = _contrasting_view(points, labels, sum(dims), n_axes)
+    else:
+        origin, directions, titles = view(points, names, n_axes)
     scatter(ax, (points - origin) @ directions, labels)
     for label, basis in enumerate(getattr(model, "bases_", [])):
         members, offset = points[labels == label], model.offsets_[label]
@@ -87,10 +95,11 @@ def plot_separation(
     ax = axes(ax)
     ax.set(xscale="log", yscale="log")
     scatter(ax, np.column_stack([to_own, distances.min(axis=1)]).clip(floor), labels)
-    ax.set(xlim=ax.get_xlim(), ylim=ax.get_ylim())
-    ax.plot(ax.get_xlim(), ax.get_xlim(), color=GREY, lw=1, ls="--", zorder=1)
+    limits = min(ax.get_xlim()[0], ax.get_ylim()[0]), max(ax.get_xlim()[1], ax.get_ylim()[1])
+    ax.set(xlim=limits, ylim=limits)
+    ax.plot(limits, limits, color=GREY, lw=1, ls="--", zorder=1)
     ax.set(xlabel="distance to its own subspace", ylabel="distance to the nearest other")
-    legend(ax, labels, "subspace", rest="outlier")
+    legend(ax, labels, "subspace", rest="outlier", inside="lower right")
     return ax
 
 
@@ -103,6 +112,30 @@ def _labelled(model: Any, X: Any, labels: ArrayLike | None) -> tuple[Any, Array]
     if labels.shape != (len(X),):
         raise ValueError(f"X has {len(X)} samples, but the labels have shape {labels.shape}.")
     return samples, labels[rows]
+
+
+def _contrasting_view(
+    X: Array, labels: Array, rank: int, n_axes: int
+) -> tuple[Array, Array, list[str]]:
+    """Return a view like ``view``'s, in which each group stretches along a direction of its own.
+
+    Once the data are whitened, a group's leading axis is the one least shared with the others.
+    """
+    X, labels = X[labels >= 0], labels[labels >= 0]
+    origin, leading, _ = view(X, [""] * X.shape[1], min(rank, X.shape[1], _MAX_RANK))
+    coordinates = (X - origin) @ leading
+    coordinates /= np.abs(coordinates).max() or 1
+    whitening = np.linalg.pinv(np.linalg.qr(coordinates, mode="r"), _RANK_TOLERANCE)
+    groups = [coordinates[labels == label] @ whitening for label in np.unique(labels)]
+    own_axes = [np.linalg.eigh(group.T @ group)[1][:, ::-1] for group in groups]
+    count = max(len(groups), n_axes)
+    arms = np.column_stack([own_axes[n % len(groups)][:, n // len(groups)] for n in range(count)])
+    # With more groups than axes, their arms fan out evenly around the last axis.
+    angles = np.pi * (n_axes - 1) * np.arange(count) / count
+    fan = np.column_stack([np.cos(angles), np.sin(angles), np.full(count, 0.5)])[:, :n_axes]
+    directions = leading @ whitening @ arms @ (fan if count > n_axes else np.eye(n_axes))
+    names = [f"projection {axis + 1}" for axis in range(n_axes)]
+    return origin, directions / (np.linalg.norm(directions, axis=0).max() or 1), names
 
 
 def _outline(coordinates: Array) -> Array:

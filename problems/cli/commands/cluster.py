@@ -80,7 +80,7 @@ def describe(
         ax = figure.add_subplot(projection="3d" if X.shape[1] > 2 else None)
         plots.plot_subspaces(model, samples, labels, ax=ax)
 
-    seen = " The view is along the leading principal axes." if X.shape[1] > 3 else ""
+    seen = " This is a projection of all the features." if X.shape[1] > 3 else ""
     pictures = [Picture("clusters.png", f"The samples, coloured by {noun}.{seen}", draw)]
     if bases is not None:
         facts["dims"] = groups["dimension"] = [basis.shape[1] for basis in bases]

@@ -72,7 +72,7 @@ def _simulate(model: Any, source: Source, options: Predict) -> Outcome:
 def _continue_segments(model: Any, source: Source, options: Predict) -> Outcome:
     names = [str(name) for name in getattr(model, "feature_names_in_", [])]
     n_samples = len(source.table.cells)
-    if any(split_lag(name)[1] and not source.has(name) for name in names):
+    if names and all(split_lag(name)[0] != name and not source.has(name) for name in names):
         signals = list(dict.fromkeys(split_lag(name)[0] for name in names))
         given = [*(options.output or []), *(options.input or [])]
         frame = source.numbers(given or _present(source, signals, "--output and --input"))

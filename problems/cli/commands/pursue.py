@@ -11,7 +11,7 @@ from ..options import Pursue
 from ..outcome import WIDE, Outcome, Picture
 from .cluster import describe, features, known_labels
 
-_LISTED_ENTRIES = 15
+_LISTED_ENTRIES = 10
 
 
 def run(options: Pursue) -> Outcome:

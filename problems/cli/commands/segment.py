@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 
 from ... import plots
+from ...sysid.lags import Lags
 from ..files.source import Source
 from ..options import Segment
 from ..outcome import Outcome, counted, stacked
 from .cluster import path_pictures
 from .records import Record, add_scores, law_table, run_table
 
-_LAGGED = re.compile(r"(.+)\[t-(\d+)\]")
+_LAGGED = re.compile(r"(.+)\[t(?:-(\d+))?\]")
 
 
 def run(options: Segment) -> Outcome:
@@ -77,15 +78,14 @@ def run(options: Segment) -> Outcome:
 def split_lag(name: str) -> tuple[str, int]:
     """Return the signal and the lag that a regressor's name, like ``y[t-2]``, stands for."""
     match = _LAGGED.fullmatch(name)
-    return (match[1], int(match[2])) if match else (name, 0)
+    return (match[1], int(match[2] or 0)) if match else (name, 0)
 
 
 def lagged(signals: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
     """Return the named regressors, from the first sample at which all of them exist."""
-    parts = {name: (name, 0) if name in signals else split_lag(name) for name in names}
+    parts = {name: split_lag(name) for name in names}
     longest = max((lag for _, lag in parts.values()), default=0)
-    if longest >= len(signals):
-        raise ValueError(f"A lag of {longest} needs more than {counted(len(signals), 'sample')}.")
+    _check_lag(longest, len(signals))
     columns = {name: signals[signal].shift(lag) for name, (signal, lag) in parts.items()}
     return pd.DataFrame(columns, signals.index)[longest:]
 
@@ -95,11 +95,21 @@ def _regressor_names(options: Segment, record: Record) -> list[str]:
         raise ValueError("--nb and --nk are the lags of an input. Name it with --input.")
     delay = min(options.na, 1) if options.nk is None else options.nk
     count = options.nb or max(options.na, 1)
-    if max(options.na, delay + count - 1) >= len(record.y):
-        raise ValueError(f"The lags need more than {counted(len(record.y), 'sample')}.")
-    lags = [(name, lag) for name in record.y for lag in range(1, options.na + 1)]
-    lags += [(name, lag) for name in record.u for lag in range(delay, delay + count)]
-    return [f"{name}[t-{lag}]" if lag else str(name) for name, lag in lags]
+    n_inputs = record.u.shape[1]
+    lags = Lags(
+        options.na,
+        (count,) * n_inputs,
+        (delay,) * n_inputs,
+        (*record.y.columns,),
+        (*record.u.columns,),
+    )
+    _check_lag(lags.longest, len(record.y))
+    return lags.names
+
+
+def _check_lag(lag: int, n_samples: int) -> None:
+    if lag >= n_samples:
+        raise ValueError(f"A lag of {lag} needs more than {counted(n_samples, 'sample')}.")
 
 
 def _signals(y: pd.DataFrame) -> str:

@@ -1,9 +1,10 @@
 """A table as it was read, and turning its columns into numbers."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ import pandas as pd
 from proxfuse import Array
 
 from .layout import Layout
-from .spelling import is_gap, parse_number, tidy
+from .spelling import GAPS, is_gap, parse_number, tidy
 
 _TOTAL = re.compile(r"((grand |sub)?totals?|sum|mean|average):?", re.I)
 _LISTED_NAMES = 12
@@ -91,7 +92,7 @@ class Table:
         values = np.empty(chosen.shape, dtype)
         values[:, typed] = chosen.loc[:, typed].to_numpy(dtype, na_value=np.nan)
         for place in np.flatnonzero(~typed).tolist():
-            values[:, place] = [self._parse(cell) for cell in chosen.iloc[:, place].tolist()]
+            values[:, place] = self._parse_column(chosen.iloc[:, place])
         bad = np.isinf(values) if gaps else ~np.isfinite(values)
         if bad.any():
             row, place = divmod(int(bad.argmax()), len(columns))
@@ -108,6 +109,12 @@ class Table:
     @cached_property
     def _positions(self) -> dict[str, int]:
         return {name: position for position, name in enumerate(self.names)}
+
+    def _parse_column(self, cells: "pd.Series[Any]") -> Array:
+        if self.decimal == "." and pd.api.types.is_string_dtype(cells):
+            with suppress(ValueError):  # Mostly, only words like NaN kept pandas from parsing.
+                return cells.mask(cells.str.lower().isin(GAPS)).astype(float).to_numpy()
+        return np.array([self._parse(cell) for cell in cells.tolist()])
 
     def _parse(self, cell: object) -> float:
         """Return a cell's number: NaN for a gap, and infinity for text that is no number."""
