@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 
 from proxfuse import finite_array
 
-from .style import GREY, INK, PALETTE, axes, colours, column_names, scatter, shown, view
+from .style import GREY, INK, PALETTE, axes, colours, column_names, scatter, shown
+from .views import principal_view
 
 _CURVES = {
     "error": "estimated error",
@@ -110,7 +111,7 @@ def plot_graph(
     samples = finite_array(X, "X", 2)
     graph = as_graph(graph, len(samples))
     labels = np.zeros(len(samples), int) if groups is None else _by_size(groups, len(samples))
-    origin, directions, titles = view(samples, column_names(X), 2)
+    origin, directions, titles = principal_view(samples, column_names(X), 2)
     points = (samples - origin) @ directions
     ends = labels[graph.edges]
     fused = (ends[:, 0] == ends[:, 1]) & (groups is not None)

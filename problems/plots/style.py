@@ -80,19 +80,3 @@ def column_names(X: Any, known: Any = None) -> list[str]:
     if names is None:
         return [f"x{column + 1}" for column in range(np.shape(X)[1])]
     return [plain(name) for name in names]
-
-
-def view(X: Array, names: list[str], n_axes: int) -> tuple[Array, Array, list[str]]:
-    """Return an origin, ``n_axes`` directions (in columns) and their names to show ``X`` along.
-
-    They are the features if there are few enough, and else the leading principal axes.
-    """
-    n_features = X.shape[1]
-    if n_features <= n_axes:
-        return np.zeros(n_features), np.eye(n_features, n_axes), [*names, "", ""][:n_axes]
-    from sklearn.utils.extmath import randomized_svd
-
-    origin = X.mean(axis=0, dtype=float)
-    centred = np.vstack([X - origin, np.zeros((n_axes, n_features))])
-    directions = randomized_svd(centred / (np.abs(centred).max() or 1), n_axes, random_state=0)[2]
-    return origin, directions.T, [f"principal axis {axis + 1}" for axis in range(n_axes)]

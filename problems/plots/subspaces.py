@@ -9,10 +9,8 @@ from sklearn.utils import _safe_indexing
 
 from proxfuse import Array
 
-from .style import GREY, axes, colours, column_names, legend, scatter, shown, view
-
-_MAX_RANK = 100  # Whitening more directions would show contrasts that are only chance.
-_RANK_TOLERANCE = 1e-6
+from .style import GREY, axes, colours, column_names, legend, scatter, shown
+from .views import contrasting_view, look_along, principal_view
 
 
 def plot_subspaces(
@@ -47,15 +45,19 @@ def plot_subspaces(
     n_axes = 3 if ax.name == "3d" else 2
     dims = [basis.shape[1] for basis in getattr(model, "bases_", [])]
     if min(len(names), sum(dims)) > n_axes and len(np.unique(labels[labels >= 0])) > 1:
-        origin, directions, titles = _contrasting_view(points, labels, sum(dims), n_axes)
+        origin, directions, titles = contrasting_view(points, labels, sum(dims), n_axes)
     else:
-        origin, directions, titles = view(points, names, n_axes)
+        origin, directions, titles = principal_view(points, names, n_axes)
     scatter(ax, (points - origin) @ directions, labels)
+    outlines = []
     for label, basis in enumerate(getattr(model, "bases_", [])):
         members, offset = points[labels == label], model.offsets_[label]
         if 0 < basis.shape[1] < n_axes and len(members):
             outline = _outline((members - offset) @ basis) @ basis.T + offset
-            _draw_outline(ax, (outline - origin) @ directions, colours(label))
+            outlines.append((outline - origin) @ directions)
+            _draw_outline(ax, outlines[-1], colours(label))
+    if len(planes := [corners for corners in outlines if len(corners) == 4]) > 1:
+        look_along(ax, np.array(planes))
     ax.set(**dict(zip(("xlabel", "ylabel", "zlabel"), titles, strict=False)))
     ax.locator_params(nbins=5)
     legend(ax, labels, "subspace" if hasattr(model, "bases_") else "cluster", rest="outlier")
@@ -114,35 +116,11 @@ def _labelled(model: Any, X: Any, labels: ArrayLike | None) -> tuple[Any, Array]
     return samples, labels[rows]
 
 
-def _contrasting_view(
-    X: Array, labels: Array, rank: int, n_axes: int
-) -> tuple[Array, Array, list[str]]:
-    """Return a view like ``view``'s, in which each group stretches along a direction of its own.
-
-    Once the data are whitened, a group's leading axis is the one least shared with the others.
-    """
-    X, labels = X[labels >= 0], labels[labels >= 0]
-    origin, leading, _ = view(X, [""] * X.shape[1], min(rank, X.shape[1], _MAX_RANK))
-    coordinates = (X - origin) @ leading
-    coordinates /= np.abs(coordinates).max() or 1
-    whitening = np.linalg.pinv(np.linalg.qr(coordinates, mode="r"), _RANK_TOLERANCE)
-    groups = [coordinates[labels == label] @ whitening for label in np.unique(labels)]
-    own_axes = [np.linalg.eigh(group.T @ group)[1][:, ::-1] for group in groups]
-    count = max(len(groups), n_axes)
-    arms = np.column_stack([own_axes[n % len(groups)][:, n // len(groups)] for n in range(count)])
-    # With more groups than axes, their arms fan out evenly around the last axis.
-    angles = np.pi * (n_axes - 1) * np.arange(count) / count
-    fan = np.column_stack([np.cos(angles), np.sin(angles), np.full(count, 0.5)])[:, :n_axes]
-    directions = leading @ whitening @ arms @ (fan if count > n_axes else np.eye(n_axes))
-    names = [f"projection {axis + 1}" for axis in range(n_axes)]
-    return origin, directions / (np.linalg.norm(directions, axis=0).max() or 1), names
-
-
 def _outline(coordinates: Array) -> Array:
     """Return the ends of the segment, or the corners of the rectangle, that holds the points."""
-    low, high = coordinates.min(axis=0), coordinates.max(axis=0)
-    if len(low) == 1:
-        return np.array([low, high])
+    if coordinates.shape[1] == 1:
+        return np.array([coordinates.min(axis=0), coordinates.max(axis=0)])
+    low, high = np.quantile(coordinates, [0.01, 0.99], axis=0)  # Strays would hide the others.
     return np.array([low, [high[0], low[1]], high, [low[0], high[1]]])
 
 
