@@ -80,6 +80,14 @@ def test_errors_stay_sparse_under_dense_noise(share):
     assert np.std(model.project(data.X) - data.clean) < noise / 2
 
 
+@pytest.mark.parametrize("n_clusters", [1, 3])
+def test_spare_dimensions_do_not_absorb_errors(n_clusters):
+    data = make_corrupted_subspaces(300, 50, n_clusters, 3, corrupted=0.1)
+    model = SubspacePursuit(n_clusters, 5).fit(data.X)
+    np.testing.assert_allclose(model.errors_, data.errors, atol=1e-5)
+    np.testing.assert_allclose(model.bases_[0].T @ model.bases_[0], np.eye(5), atol=1e-12)
+
+
 def test_new_samples_are_labelled_and_cleaned():
     data = make_corrupted_subspaces(500, 40, 3, 3, corrupted=0.1, missing=0.1)
     model = SubspacePursuit(3, 3).fit(data.X[:200])

@@ -15,7 +15,7 @@ from proxfuse import Array, Indices
 from ...parallel import accepts_dask
 from ...specs.pursuit import subspace_dims
 from ..base import SubspaceMixin
-from ..subspaces import subspace_distances
+from ..subspaces import principal_axes, subspace_distances
 from .fitting import MAX_RANK, fit_union, scaled
 from .union import Parts, Union
 
@@ -54,7 +54,8 @@ class SubspacePursuit(SubspaceMixin, BaseEstimator):
     labels_ : ndarray of shape (N,)
         The subspace of each sample.
     bases_ : list of ndarray of shape (D, dim)
-        Orthonormal bases, with the axis of most variance first.
+        Orthonormal bases, with the axis of most variance first. If the samples span fewer than
+        ``dim`` dimensions, the last axes are arbitrary.
     offsets_ : ndarray of shape (n_clusters, D)
         A point on each subspace; zero unless ``affine``.
     errors_ : ndarray of shape (N, D)
@@ -112,8 +113,8 @@ class SubspacePursuit(SubspaceMixin, BaseEstimator):
 
         units, dtype = fit.scaling.scale / fit.scaling.scale.max(), samples.dtype
         self.bases_ = [
-            np.linalg.svd((subspace.axes * units).T, full_matrices=False)[0].astype(dtype)
-            for subspace in fit.subspaces
+            principal_axes(np.pad(s.axes * units, [(0, dim), (0, 0)]))[1][:, :dim].astype(dtype)
+            for s, dim in zip(fit.subspaces, dims, strict=True)
         ]
         self.offsets_ = np.array([fit.scaling.undo(s.offset) for s in fit.subspaces], dtype)
         self.noise_ = np.array([fit.scaling.scale * s.noise for s in fit.subspaces], dtype)

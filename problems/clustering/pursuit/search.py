@@ -1,4 +1,4 @@
-"""The search for the best union of subspaces: start, pursue, refine, reseed."""
+"""The search for the best union of subspaces: start, pursue, refine, reseed, prune."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,6 +9,7 @@ import numpy as np
 from proxfuse import Array, Indices
 
 from ...parallel import run_jobs
+from .pruning import prune
 from .starts import graph_labels, local_start, rough_clean, subspaces_of
 from .subspace import NoisySubspace, RowFits
 from .table1 import pursue
@@ -21,7 +22,10 @@ _TRIAL_ROUNDS = 2
 _FINAL_ROUNDS = 30
 _GROWTH_ROUNDS = 3
 _GROWTH_STEPS = 3
-_FAILED_RESEEDS = 3
+_SETTLING_STEPS = 10
+_FAILED_RESEEDS = 4
+# After a failure the next seed is drawn from fewer, worse rows, in case the missing cluster is small.
+_POOL_SHRINKAGE = 0.35
 
 
 @dataclass(frozen=True)
@@ -57,7 +61,7 @@ class Search:
         if others:  # The first has had more rounds, so it meets the best of the rest as an equal.
             rival = min(others, key=attrgetter("objective"))
             first = min(first, self._finish(rival), key=attrgetter("objective"))
-        return self.reseed(first, rng)
+        return prune(self.X, self.reseed(first, rng), self.affine)
 
     def start(self, number: int, rng: np.random.Generator) -> list[NoisySubspace]:
         """Return the start with this number."""
@@ -85,7 +89,9 @@ class Search:
             best, second = np.sort(union.costs, axis=1).T[:2]
             spare = int(np.bincount(union.labels, second - best, len(self.dims)).argmin())
             costs: Array = np.where(union.labels == spare, second, best)
-            grown = self._grow(costs, 0.5**failures / len(self.dims), self.dims[spare], rng)
+            grown = self._grow(
+                costs, _POOL_SHRINKAGE**failures / len(self.dims), self.dims[spare], rng
+            )
             trial, target = union.with_subspace(spare, *grown), union.objective - SETTLED
             failures += 1
             if trial.objective < target and (trial := self._finish(trial)).objective < target:
@@ -106,7 +112,7 @@ class Search:
             fits = subspace.regress(rows, _GROWTH_STEPS)
             members = np.argsort(fits.costs)[: round(n_members)]
             subspace = subspace.refit(rows[members], self.affine, _GROWTH_STEPS, fits.take(members))
-        return subspace, subspace.regress(self.X, 3 * _GROWTH_STEPS)
+        return subspace, subspace.regress(self.X, _SETTLING_STEPS)
 
     def _finish(self, union: Union) -> Union:
         return union.refine(self.X, self.affine, _FINAL_ROUNDS)
