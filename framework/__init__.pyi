@@ -53,3 +53,6 @@ from .threads import compiled as compiled
 from .threads import in_chunks as in_chunks
 from .threads import single_threaded as single_threaded
 from .threads import unrolled as unrolled
+from .losses.linear import Linear as Linear
+from .prox.fantope import Fantope as Fantope
+from .prox.nuclear import Nuclear as Nuclear

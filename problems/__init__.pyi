@@ -19,3 +19,18 @@ from .specs.subspace import subspace_problem as subspace_problem
 from .sysid.pwa_regressor import PWARegressor as PWARegressor
 from .sysid.pwarx import PWARX as PWARX
 from .sysid.segmented import SegmentedRegression as SegmentedRegression
+from .specs.pursuit import dual_change_below as dual_change_below
+from .clustering.gpca import GPCA as GPCA
+from .clustering.representation_clustering import LowRankRepresentation as LowRankRepresentation
+from .clustering.representation_clustering import (
+    SparseSubspaceClustering as SparseSubspaceClustering,
+)
+from .specs.low_rank_representation import low_rank_coefficients as low_rank_coefficients
+from .specs.low_rank_representation import (
+    low_rank_representation_problem as low_rank_representation_problem,
+)
+from .specs.projector import projector_problem as projector_problem
+from .specs.robust_pca import robust_pca_problem as robust_pca_problem
+from .specs.sparse_representation import (
+    sparse_representation_problem as sparse_representation_problem,
+)

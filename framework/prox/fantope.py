@@ -1,0 +1,63 @@
+"""The convex hull of the orthogonal projectors of one rank."""
+
+from math import prod
+from typing import Self
+
+import numpy as np
+
+from ..arrays import Array, flat
+from .base import Constraint
+
+
+class Fantope(Constraint):
+    """The constraint 0 ⪯ P ⪯ I, tr P = rank, on a symmetric matrix or on each of a stack.
+
+    Parameters
+    ----------
+    size : int
+        Each matrix is size × size.
+    rank : float
+        From 0 to ``size``.
+
+    Examples
+    --------
+    >>> Fantope(2, rank=1).prox([[0.8, 0.0], [0.0, 0.4]], 1.0)
+    array([[0.7, 0. ],
+           [0. , 0.3]])
+    """
+
+    def __init__(self, size: int, rank: float) -> None:
+        super().__init__()
+        if size < 1 or not 0 <= rank <= size:
+            raise ValueError(f"The rank must be from 0 to the matrices' size, {size}, not {rank}.")
+        self.size, self.rank = size, rank
+
+    def for_shape(self, shape: tuple[int, ...]) -> Self:
+        """Refuse an array that does not end in matrices of this size, or in their flattening."""
+        if shape[-2:] != (self.size, self.size) and prod(shape[-1:]) % self.size**2:
+            raise ValueError(
+                f"An array of shape {shape} does not hold {self.size} × {self.size} matrices."
+            )
+        return self
+
+    def project(self, x: Array) -> Array:
+        """Keep the eigenvectors of the symmetric part, and project its eigenvalues."""
+        if not np.isfinite(x).all():  # LAPACK would raise, where the driver expects NaN.
+            return x
+        matrices = x.reshape(-1, self.size, self.size)
+        values, vectors = np.linalg.eigh((matrices + matrices.mT) / 2)
+        return flat(vectors * _capped_simplex(values, self.rank)[:, None] @ vectors.mT)
+
+
+def _capped_simplex(values: Array, total: float) -> Array:
+    """Return clip(values − t, 0, 1), with the t for each row that gives it the sum ``total``.
+
+    The sum is piecewise linear in t, so it is interpolated between the knots on either side.
+    """
+    knots = np.sort(np.hstack([values - 1, values]), axis=1)
+    sums = (values[:, None] - knots[:, :, None]).clip(0, 1).sum(axis=2)
+    rows, before = np.arange(len(values)), (sums[:, 1:-1] > total).sum(axis=1)
+    fall = np.maximum(sums[rows, before] - sums[rows, before + 1], np.finfo(float).tiny)
+    share = ((sums[rows, before] - total) / fall).clip(0, 1)
+    shift = knots[rows, before] + share * (knots[rows, before + 1] - knots[rows, before])
+    return np.asarray((values - shift[:, None]).clip(0, 1))

@@ -1,0 +1,65 @@
+"""The sum of singular values."""
+
+from math import prod
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..arrays import Array, finite_array, flat, non_negative
+from .base import Prox
+
+
+class Nuclear(Prox):
+    """weight·‖X − centre‖∗, the sum of singular values. Its prox lowers the rank of X − centre.
+
+    Parameters
+    ----------
+    shape : tuple of int
+        Of the matrix X.
+    weight : float, default 1
+    centre : float or array_like of that shape, default 0
+
+    Examples
+    --------
+    >>> Nuclear((2, 2)).prox([[3.0, 0.0], [0.0, 0.5]], 1.0)
+    array([[2., 0.],
+           [0., 0.]])
+    """
+
+    def __init__(
+        self, shape: tuple[int, ...], weight: float = 1.0, centre: ArrayLike = 0.0
+    ) -> None:
+        super().__init__()
+        self.shape, self.centre = tuple(shape), finite_array(centre, "centre")
+        if len(shape) != 2 or self.centre.shape not in {(), self.shape}:
+            raise ValueError(
+                f"Nuclear needs the shape of a matrix, and a centre of that shape or a number, "
+                f"not {shape} and {self.centre.shape}."
+            )
+        self.weight = float(non_negative(weight, "weight"))
+        self.vanishes = self.weight == 0
+
+    def for_shape(self, shape: tuple[int, ...]) -> Self:
+        """Refuse an array that is neither of this shape nor its flattening."""
+        size = prod(self.shape)
+        if shape not in {self.shape, (size,), (size, 1)}:
+            raise ValueError(f"Nuclear({self.shape}) cannot take an array of shape {shape}.")
+        return self
+
+    def __call__(self, x: ArrayLike) -> float:
+        """Return the weighted sum of the singular values."""
+        matrix = flat(x).reshape(self.shape) - self.centre
+        if not np.isfinite(matrix).all():  # LAPACK would raise, where the driver expects NaN.
+            return np.nan
+        return self.weight * float(np.linalg.svdvals(matrix).sum())
+
+    def minimise(self, x: Array, steps: Array) -> Array:
+        """Move each singular value towards zero by the weight times the step."""
+        if not np.isfinite(x).all():
+            return x
+        matrix = x.reshape(self.shape) - self.centre
+        left, values, right = np.linalg.svd(matrix, full_matrices=False)
+        values -= self.weight * steps[0]
+        rank = np.count_nonzero(values > 0)
+        return flat(left[:, :rank] * values[:rank] @ right[:rank] + self.centre)

@@ -1,0 +1,84 @@
+"""Writing each sample as a combination of the others, with λ chosen from the data."""
+
+from numbers import Real
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from proxfuse import ADMM, Array, finite_array, solve, unit_rows
+
+from ..specs.low_rank_representation import low_rank_coefficients, low_rank_representation_problem
+from ..specs.sparse_representation import sparse_representation_problem
+
+#: The coefficients fill an N × N matrix, and a solve holds about ten of those.
+MAX_SAMPLES = 5000
+# An affinity needs the pattern of the coefficients, not their digits.
+_SPARSE_TOL, _LOW_RANK_TOL = 1e-2, 1e-3
+# Of the λ at which a typical sample uses no other. Much smaller shares begin to fit the noise.
+_SPARSE_SHARE = 1 / 20
+# Of the λ at which a singular value of median size, which is noise, is reproduced exactly.
+_LOW_RANK_SHARE = 0.5
+_LEAST_LOW_RANK_LAM = 5.0  # Over √N. In a few dimensions the median is signal, and must be kept.
+
+
+def sparse_representation(X: ArrayLike, lam: float | None = None) -> Array:
+    """Return the N × N solution of `sparse_representation_problem` for the unit rows of ``X``.
+
+    By default ``lam`` is a twentieth of the median cosine between a sample and its nearest. More
+    than 5,000 samples are refused.
+
+    Examples
+    --------
+    >>> sparse_representation([[1.0, 0.0], [2.0, 0.0], [0.0, 1.0]]).round(1) > 0
+    array([[False,  True, False],
+           [ True, False, False],
+           [False, False, False]])
+    """
+    rows = _checked_rows(X, lam)
+    problem = sparse_representation_problem(rows, lam or sparse_lam(rows))
+    return np.asarray(solve(problem, ADMM(), tol=_SPARSE_TOL).x)
+
+
+def low_rank_representation(X: ArrayLike, lam: float | None = None) -> Array:
+    """Return the N × N matrix C of `low_rank_representation_problem` for the unit rows of ``X``.
+
+    By default ``lam`` is half of that which would reproduce the noise. More than 5,000 samples are
+    refused.
+
+    Examples
+    --------
+    >>> abs(low_rank_representation([[1.0, 0.0], [2.0, 0.0], [0.0, 1.0]])).round(1)
+    array([[0.5, 0.5, 0. ],
+           [0.5, 0.5, 0. ],
+           [0. , 0. , 1. ]])
+    """
+    rows = _checked_rows(X, lam)
+    problem = low_rank_representation_problem(rows, lam or low_rank_lam(rows))
+    return low_rank_coefficients(rows, solve(problem, tol=_LOW_RANK_TOL).x)
+
+
+def sparse_lam(rows: Array) -> float:
+    """Return the default λ of `sparse_representation` for unit rows."""
+    cosines = np.abs(rows @ rows.T)
+    np.fill_diagonal(cosines, 0)
+    return _SPARSE_SHARE * (float(np.median(cosines.max(axis=0))) or 1.0)
+
+
+def low_rank_lam(rows: Array) -> float:
+    """Return the default λ of `low_rank_representation` for unit rows."""
+    values = np.linalg.svdvals(rows)
+    values = values[values >= values[0] * max(rows.shape) * np.finfo(float).eps]
+    noise_lam = np.sqrt(len(values)) / (np.median(values) or 1.0)
+    return float(max(_LOW_RANK_SHARE * noise_lam, _LEAST_LOW_RANK_LAM) / np.sqrt(len(rows)))
+
+
+def _checked_rows(X: ArrayLike, lam: float | None) -> Array:
+    if lam is not None and not (isinstance(lam, Real) and 0 < lam < np.inf):
+        raise ValueError(f"lam must be a positive number or None, not {lam!r}.")
+    samples = finite_array(X, "X", ndim=2)
+    if not samples.size or len(samples) > MAX_SAMPLES:
+        raise ValueError(
+            f"A representation takes from 1 to {MAX_SAMPLES:,} samples, as it needs N × N memory, "
+            f"but X has shape {samples.shape}. For more, represent a sample of the rows."
+        )
+    return unit_rows(samples.astype(np.float64))

@@ -1,0 +1,66 @@
+"""Elhamifar and Vidal's sparse subspace clustering: each sample as a sum of a few others."""
+
+from math import isqrt
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from proxfuse import L1, Array, LeastSquares, Problem, Term, finite_array, non_negative
+
+
+def sparse_representation_problem(X: ArrayLike, lam: float) -> Problem:
+    """Minimise ½Σ ‖xⱼ − Σᵢ Cᵢⱼxᵢ‖² + lam·Σ |Cᵢⱼ| subject to Cⱼⱼ = 0.
+
+    The solution C has shape (N, N), and its column j represents sample j.
+
+    Parameters
+    ----------
+    X : array_like, shape (N, D)
+        For affine subspaces, append a constant column.
+    lam : float
+
+    Examples
+    --------
+    >>> from proxfuse import solve
+    >>> X = [[1.0, 0.0], [2.0, 0.0], [0.0, 1.0], [0.0, -1.0]]
+    >>> solve(sparse_representation_problem(X, 0.01)).x.round(1)
+    array([[ 0. ,  2. ,  0. ,  0. ],
+           [ 0.5,  0. ,  0. ,  0. ],
+           [ 0. ,  0. ,  0. , -1. ],
+           [ 0. ,  0. , -1. ,  0. ]])
+    """
+    X = finite_array(X, "X", ndim=2)
+    return Problem(
+        shape=(len(X), len(X)),
+        loss=LeastSquares(X.T, X.T, weight=0.5),
+        terms=[Term(HollowL1(non_negative(lam, "lam")))],
+    )
+
+
+class HollowL1(L1):
+    """The ℓ1 norm of a square matrix whose diagonal must be zero.
+
+    As one function rather than two terms, it lets proximal gradient take a direct step.
+    """
+
+    def __init__(self, weights: ArrayLike) -> None:
+        super().__init__(weights)
+        self.vanishes = False
+
+    def __call__(self, x: ArrayLike) -> float:
+        """Return the norm, or infinity if the diagonal is not zero."""
+        return np.inf if _diagonal(np.ravel(x)).any() else super().__call__(x)
+
+    def minimise(self, x: Array, steps: Array) -> Array:
+        """Shrink the entries and clear the diagonal."""
+        shrunk = super().minimise(x, steps)
+        _diagonal(shrunk)[:] = 0
+        return shrunk
+
+    def stiffness(self, z: Array, level: float) -> Array:
+        """Return one penalty for all rows, which stays positive when the weight is zero."""
+        return np.array([level])
+
+
+def _diagonal(entries: Array) -> Array:
+    return entries[:: isqrt(len(entries)) + 1]
