@@ -118,6 +118,10 @@ class PiecewiseAffine:
             regions.append(Region(H, h).reduced())
         return regions if scaling is None else [region.unscaled(scaling) for region in regions]
 
+    def reordered(self, order: Indices) -> Self:
+        """Return the same map, in which mode k is this one's mode ``order[k]``."""
+        return type(self)(*(part[order] for part in vars(self).values()))
+
     def unscaled(self, features: Scaling, outputs: Scaling) -> Self:
         """Turn the map between scaled data into the same map in the user's units."""
         score_coef = self.score_coef / features.scale

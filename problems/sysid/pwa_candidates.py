@@ -1,0 +1,109 @@
+"""From a rough grouping of the samples to a piecewise-affine model with a cost."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from proxfuse import Array, Indices
+
+from .pwa_mixture import MAX_STEPS, Mixture, climb, expectations, mixture_of_groups, with_best_laws
+from .samples import Samples
+
+# Candidates differ by several units of log-likelihood, so this precision ranks them.
+_TOL = 0.05
+# A boundary is the best of very many cuts, so it fits noise better than BIC allows for.
+BOUNDARY_PRICE = 1.5
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A mixture read as a piecewise-affine map.
+
+    Attributes
+    ----------
+    mixture : Mixture
+    labels : ndarray of shape (n_samples,)
+        The mode whose region holds each sample.
+    grams : ndarray of shape (n_modes, n_regressors + n_outputs, n_regressors + n_outputs)
+    cost : float
+        Minus twice the log-likelihood, plus the price of the parameters.
+    """
+
+    mixture: Mixture
+    labels: Indices
+    grams: Array
+    cost: float
+
+    @property
+    def n_modes(self) -> int:
+        """The number of modes."""
+        return len(self.grams)
+
+    def weighted_rows(self, samples: Samples) -> Array:
+        """Return the rows, with outliers from this model shrunk if the noise is robust."""
+        return samples.weighted_rows(self.mixture.laws, self.labels, self.mixture.variance)
+
+
+def law_price(samples: Samples) -> float:
+    """Return the cost of one more law, by the Bayesian information criterion."""
+    return float(np.log(len(samples)) * samples.n_regressors * len(samples.floor))
+
+
+def mode_price(samples: Samples) -> float:
+    """Return the cost of one more law and its region."""
+    boundary = BOUNDARY_PRICE * np.log(len(samples)) * samples.switches.shape[1]
+    return float(law_price(samples) + boundary)
+
+
+def largest_groups(labels: Indices, min_size: int, max_groups: int) -> Indices:
+    """Number the largest groups from 0 and label the rest -1. Failing any, make one group."""
+    sizes = np.bincount(labels + 1)[1:]
+    kept = np.argsort(-sizes, kind="stable")[: min(max_groups, np.sum(sizes >= min_size))]
+    numbers = np.full(len(sizes) + 1, -1 if len(kept) else 0)
+    numbers[np.sort(kept)] = np.arange(len(kept))
+    return numbers[labels]
+
+
+def refined(samples: Samples, rows: Array, labels: Indices) -> list[Candidate]:
+    """Fit a mixture from the groups in ``labels``, and harden it.
+
+    If that loses modes, their neighbours are refined again without them. The groups as they came
+    are then offered too, so that a number of modes that the user asks for can be reached.
+    """
+    labels = largest_groups(labels, samples.min_size, len(samples))
+    start = mixture_of_groups(samples, rows, labels)
+    candidate = hardened(samples, climb(samples, start, tol=_TOL))
+    if candidate.n_modes == len(start.gate):
+        return [candidate]
+    return [candidate, hardened(samples, start), *refined(samples, rows, candidate.labels)]
+
+
+def hardened(samples: Samples, mixture: Mixture) -> Candidate:
+    """Give each sample to the largest score, drop modes that are too small, and refit the laws.
+
+    A sample may still follow another mode's law, with probability 1/N. Without that, one sample
+    on the wrong side of a jump would bend a law, and pay for a spurious mode.
+    """
+    scores = samples.switches @ mixture.gate.T
+    while True:
+        labels = scores.argmax(axis=1)
+        sizes = np.bincount(labels, minlength=scores.shape[1])
+        if sizes.min() >= samples.min_size or len(sizes) == 1:
+            break
+        kept = np.arange(len(sizes)) != sizes.argmin()
+        ties = np.unique(mixture.ties[kept], return_inverse=True)[1]
+        mixture = replace(mixture, laws=mixture.laws[kept], gate=mixture.gate[kept], ties=ties)
+        scores = scores[:, kept]
+
+    slip, previous = float(np.log(len(samples) + 1)), -np.inf
+    for _ in range(MAX_STEPS):
+        likelihood, grams, *_ = expectations(samples, mixture, slip)
+        mixture = with_best_laws(samples, mixture, grams)
+        if likelihood < previous + _TOL:
+            break
+        previous = likelihood
+    # The unbiased noise variance, as a model with few samples to spare fits them deceptively well.
+    spare = max(len(samples) - len(sizes) * samples.n_regressors, 1)
+    optimism = samples.outputs.size * np.log(len(samples) / spare)
+    cost = optimism - 2 * likelihood + len(sizes) * mode_price(samples)
+    return Candidate(mixture, labels, grams, float(cost))

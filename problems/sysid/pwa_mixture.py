@@ -1,0 +1,188 @@
+"""A mixture of affine laws under a softmax gate, and its fit by expectation-maximisation.
+
+The density of y is Σₖ softmaxₖ(gate·z)·noise(y − lawₖᵀφ). It is smooth in the gate, so boundaries
+can move by Newton steps, and it tends to a piecewise-affine map as the gate grows.
+"""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg.lapack import dposv
+
+from proxfuse import Array, Indices, compiled, in_chunks
+
+from .grams import STUDENT_DOF, group_grams, least_squares
+from .samples import Samples
+
+# A Newton step about doubles a gate, so this many make it as sharp as any data needs.
+MAX_STEPS = 40
+# Probabilities below exp(−20) count as zero. Most samples then concern one mode only.
+_NEGLIGIBLE = -20.0
+# Added to the covariance within groups, which is singular when a feature separates them exactly.
+_LEAST_SPREAD = 1e-2
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """The parameters of a mixture.
+
+    Attributes
+    ----------
+    laws : ndarray of shape (n_modes, n_regressors, n_outputs)
+    gate : ndarray of shape (n_modes, n_switches)
+    variance : ndarray of shape (n_outputs,)
+    ties : ndarray of shape (n_modes,)
+        Modes with the same entry keep the same law.
+    """
+
+    laws: Array
+    gate: Array
+    variance: Array
+    ties: Indices
+
+
+class Expectations(NamedTuple):
+    """The log-likelihood, each mode's expected Gram matrix, and Newton's system for the gate."""
+
+    likelihood: float
+    grams: Array
+    gradient: Array
+    curvature: Array
+
+
+def mixture_of_groups(samples: Samples, rows: Array, labels: Indices) -> Mixture:
+    """Fit a law to the ``rows`` of each group, and a soft gate by linear discriminant analysis."""
+    n_modes = int(labels.max()) + 1
+    laws, squares = least_squares(group_grams(rows, labels, n_modes), samples.n_regressors)
+    moments = group_grams(samples.switches, labels, n_modes)
+    sizes = moments[:, -1, -1]
+    means = moments[:, -1, :-1] / sizes[:, None]
+    within = (moments[:, :-1, :-1].sum(axis=0) - (sizes * means.T) @ means) / sizes.sum()
+    normals = np.linalg.solve(within + _LEAST_SPREAD * np.eye(len(within)), means.T).T
+    gate = np.column_stack([normals, np.log(sizes) - (normals * means).sum(axis=1) / 2])
+    variance = np.maximum(squares.sum(axis=0) / sizes.sum(), samples.floor)
+    return Mixture(laws, gate - gate.mean(axis=0), variance, np.arange(n_modes))
+
+
+def climb(samples: Samples, mixture: Mixture, *, tol: float, ridge: float = 0.0) -> Mixture:
+    """Raise the log-likelihood, less ridge·‖gate‖²/2, until a whole step gains under ``tol``."""
+    best, best_value = mixture, -np.inf
+    halved = False
+    for _ in range(MAX_STEPS):
+        expected = expectations(samples, mixture)
+        gate = mixture.gate.ravel()
+        value = expected.likelihood - ridge * (gate @ gate) / 2
+        if not value > best_value - tol:  # Newton's step overshot.
+            mixture, halved = replace(mixture, gate=(mixture.gate + best.gate) / 2), True
+            continue
+        if value < best_value + tol and not halved:
+            return mixture
+        best, best_value, halved = mixture, value, False
+        # A sharp gate has almost no curvature, so its steps are damped to about its own size.
+        system = expected.curvature + (ridge + 1 / (1 + gate @ gate)) * np.eye(len(gate))
+        step = dposv(system, expected.gradient - ridge * gate)[1].reshape(mixture.gate.shape)
+        mixture = replace(with_best_laws(samples, mixture, expected.grams), gate=best.gate + step)
+    return best
+
+
+def with_best_laws(samples: Samples, mixture: Mixture, grams: Array) -> Mixture:
+    """Refit the laws and the noise to each mode's expected Gram matrix."""
+    pooled = np.zeros_like(grams)
+    np.add.at(pooled, mixture.ties, grams)
+    laws, squares = least_squares(pooled, samples.n_regressors)
+    variance = np.maximum(squares.sum(axis=0) / len(samples), samples.floor)
+    return Mixture(laws[mixture.ties], mixture.gate, variance, mixture.ties)
+
+
+def expectations(samples: Samples, mixture: Mixture, slip: float = 0.0) -> Expectations:
+    """Share each sample among the modes.
+
+    A positive ``slip`` hardens the gate: each mode but the winner has probability exp(−slip).
+    """
+    laws, gate = np.ascontiguousarray(mixture.laws), np.ascontiguousarray(mixture.gate)
+    arguments = samples.rows, samples.switches, laws, gate, 1 / mixture.variance
+    cost = 4 * (laws.size + gate.size + samples.rows.shape[1] ** 2)
+    parts = in_chunks(_accumulate, len(samples), *arguments, samples.robust, slip, cost=cost)
+    likelihood, grams, gradient, curvature = (sum(part) for part in zip(*parts, strict=True))
+    likelihood -= len(samples) * np.log(mixture.variance).sum() / 2
+    return Expectations(likelihood, grams, gradient, curvature)
+
+
+@compiled
+def _accumulate(
+    start: int,
+    stop: int,
+    rows: Array,
+    switches: Array,
+    laws: Array,
+    gate: Array,
+    precision: Array,
+    robust: bool,
+    slip: float,
+) -> tuple[float, Array, Array, Array]:
+    n_modes, n_regressors, n_outputs = laws.shape
+    width, n_switches = rows.shape[1], switches.shape[1]
+    likelihood = 0.0
+    grams = np.zeros((n_modes, width, width))
+    gradient, curvature = np.zeros(gate.size), np.zeros((gate.size, gate.size))
+    prior, posterior, weights = np.zeros(n_modes), np.zeros(n_modes), np.zeros(n_modes)
+    for i in range(start, stop):
+        winner = 0
+        for k in range(n_modes):
+            score = 0.0
+            for a in range(n_switches):
+                score += gate[k, a] * switches[i, a]
+            prior[k] = score
+            if score > prior[winner]:
+                winner = k
+        for k in range(n_modes):
+            if slip > 0:
+                prior[k] = 0.0 if k == winner else -slip
+            distance = 0.0
+            for output in range(n_outputs):
+                error = rows[i, n_regressors + output]
+                for a in range(n_regressors):
+                    error -= laws[k, a, output] * rows[i, a]
+                distance += precision[output] * error * error
+            weights[k] = 1.0
+            if robust:
+                weights[k] = (STUDENT_DOF + n_outputs) / (STUDENT_DOF + distance)
+                distance = (STUDENT_DOF + n_outputs) * np.log(1 + distance / STUDENT_DOF)
+            posterior[k] = prior[k] - distance / 2
+        likelihood += _softmax(posterior) - _softmax(prior)
+
+        for k in range(n_modes):
+            if posterior[k] > 0:
+                for a in range(width):
+                    factor = posterior[k] * weights[k] * rows[i, a]
+                    for b in range(width):
+                        grams[k, a, b] += factor * rows[i, b]
+            if slip > 0 or (posterior[k] == prior[k] and prior[k] * (1 - prior[k]) == 0):
+                continue
+            for a in range(n_switches):
+                gradient[k * n_switches + a] += (posterior[k] - prior[k]) * switches[i, a]
+            for j in range(k, n_modes):  # Cholesky's method reads only the upper triangle.
+                covariance = prior[k] * ((j == k) - prior[j])
+                for a in range(n_switches if covariance != 0 else 0):
+                    factor = covariance * switches[i, a]
+                    for b in range(n_switches):
+                        curvature[k * n_switches + a, j * n_switches + b] += factor * switches[i, b]
+    return likelihood, grams, gradient, curvature
+
+
+@compiled
+def _softmax(scores: Array) -> float:
+    """Turn scores into probabilities in place, and return the logarithm of their normaliser."""
+    top, total = -np.inf, 0.0
+    for k in range(len(scores)):
+        top = max(top, scores[k])
+    for k in range(len(scores)):
+        gap = scores[k] - top
+        scores[k] = 1.0 if gap == 0 else np.exp(gap) if gap > _NEGLIGIBLE else 0.0
+        total += scores[k]
+    if total == 1:
+        return top
+    for k in range(len(scores)):
+        scores[k] /= total
+    return float(top + np.log(total))

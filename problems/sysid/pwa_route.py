@@ -1,0 +1,130 @@
+"""The route from samples to a discontinuous map: start, search on growing samples, polish."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from proxfuse import Array, Indices, knn_graph
+
+from ..fusion import FusionPath
+from .convex_step import fused_groupings
+from .partition import PiecewiseAffine
+from .pwa_candidates import Candidate, hardened, largest_groups
+from .pwa_mixture import Mixture, mixture_of_groups
+from .pwa_search import Search, polished, shared_laws
+from .samples import Coordinates, Samples
+
+_NEIGHBOURS = 6
+# The starts see this many samples for each parameter of a law, and no fewer than the second figure.
+_START_PER_REGRESSOR, _START_SIZE = 100, 1000
+# A second search, on at most this many samples, finds the modes that are too rare for the first.
+_SEARCH_SIZE = 20_000
+# The gate's Newton system has (modes × switching features)² entries, and each sample adds to it.
+MAX_FEATURES = 100
+_KMEANS_COUNTS = (2, 3, 4, 6, 8, 12)
+
+
+@dataclass(frozen=True)
+class Route:
+    """The settings of `PWARegressor` that concern a discontinuous map."""
+
+    n_modes: int | None = None
+    max_modes: int = 20
+    lam: float | None = None
+    reweight: int = 0
+    init: str = "fusion"
+    refine: bool = True
+    n_jobs: int | None = None
+
+    def fit(
+        self, samples: Samples, coordinates: Coordinates, rng: np.random.RandomState
+    ) -> tuple[Candidate, FusionPath | None]:
+        """Return the model for all the samples, and the path if one was solved."""
+        finalists, winner, path = self.finalists(samples, coordinates, rng)
+        if self.refine and winner != (self.n_modes or winner):
+            raise ValueError(
+                f"n_modes={self.n_modes} is more than the data determines: each mode needs "
+                f"{samples.min_size} samples that a plane parts from the others, and "
+                f"n_samples={len(samples)} gave {winner}. Lower n_modes, or leave it None."
+            )
+        mixture = finalists[winner].mixture
+        if not self.refine:
+            return hardened(samples, mixture), path
+        ties = shared_laws(samples, hardened(samples, mixture))
+        return polished(samples, replace(mixture, ties=ties)), path
+
+    def finalists(
+        self, samples: Samples, coordinates: Coordinates, rng: np.random.RandomState
+    ) -> tuple[dict[int, Candidate], int, FusionPath | None]:
+        """Return the best candidate for each number of modes met, the chosen number, the path."""
+        limit = self.n_modes or self.max_modes
+        if limit == 1 or len(samples) < 2 * samples.min_size or samples.switches.shape[1] == 1:
+            whole = mixture_of_groups(
+                samples, _first_rows(samples), np.zeros(len(samples), np.intp)
+            )
+            return {1: hardened(samples, whole)}, 1, None
+        if samples.n_regressors > MAX_FEATURES + 1:
+            raise ValueError(
+                f"X has {samples.n_regressors - 1} independent features, above the limit of "
+                f"{MAX_FEATURES} for several modes. Select fewer features."
+            )
+        wanted = _START_PER_REGRESSOR * samples.n_regressors * max((self.n_modes or 1) // 10, 1)
+        order = rng.permutation(len(samples))
+        first = samples.take(np.sort(order[: max(wanted, _START_SIZE)]))
+        path, groupings = self._starts(first, coordinates, rng)
+        most_groups = max(limit, self.max_modes)
+        starts = [largest_groups(labels, first.min_size, most_groups) for labels in groupings]
+        if not self.refine:
+            found = [_separated(first, largest_groups(labels, 1, limit)) for labels in starts]
+            best = min(found, key=lambda c: (c.n_modes < (self.n_modes or 0), c.cost))
+            return {best.n_modes: best}, best.n_modes, path
+        if self.lam is not None and self.init == "fusion" and self.n_modes is None:
+            limit = int(starts[0].max()) + 1
+
+        search = Search(first, self.n_modes, limit, self.n_jobs)
+        best = search.run([np.zeros(len(first), np.intp), *starts], _first_rows(first))
+        if len(first) < min(len(samples), _SEARCH_SIZE):
+            second = samples.take(np.sort(order[:_SEARCH_SIZE]))
+            search = Search(second, self.n_modes, limit, self.n_jobs)
+            best = search.resume(hardened(second, best.mixture))
+        return search.best, best.n_modes, path
+
+    def _starts(
+        self, samples: Samples, coordinates: Coordinates, rng: np.random.RandomState
+    ) -> tuple[FusionPath | None, Indices]:
+        points = samples.switches[:, :-1]
+        if self.init == "fusion":
+            graph = knn_graph(points, min(_NEIGHBOURS, len(samples) - 1))
+            units = coordinates.output_units
+            return fused_groupings(samples, graph, self.lam, self.reweight, units)
+        from sklearn.cluster import KMeans  # Slow to import, and seldom used.
+
+        most = min(len(np.unique(points, axis=0)), len(samples) // samples.min_size)
+        counts = sorted({min(count, most) for count in (*_KMEANS_COUNTS, self.n_modes or 2)})
+        groupings = [KMeans(count, random_state=rng).fit_predict(points) for count in counts]
+        return None, np.array(groupings, np.intp)
+
+
+def scaled_map(mixture: Mixture, coordinates: Coordinates) -> PiecewiseAffine:
+    """Return the mixture's piecewise-affine map between the scaled data."""
+    score_coef = mixture.gate[:, :-1] @ coordinates.to_switches.T
+    return PiecewiseAffine(*coordinates.scaled_laws(mixture.laws), score_coef, mixture.gate[:, -1])
+
+
+def _first_rows(samples: Samples) -> Array:
+    """Weigh the rows against the single law, which is zero and leaves errors of unit variance."""
+    law = np.zeros((1, samples.n_regressors, len(samples.floor)))
+    return samples.weighted_rows(law, np.zeros(len(samples), np.intp), np.ones(len(samples.floor)))
+
+
+def _separated(samples: Samples, labels: Indices) -> Candidate:
+    """Take the groups as they are, and part them by logistic regression."""
+    from sklearn.linear_model import LogisticRegression  # Slow to import, and seldom used.
+
+    mixture = mixture_of_groups(samples, _first_rows(samples), labels)
+    if labels.max() > 0:
+        classifier = LogisticRegression(C=len(samples), solver="newton-cg")
+        classifier.fit(samples.switches[labels >= 0, :-1], labels[labels >= 0])
+        gate = np.column_stack([classifier.coef_, classifier.intercept_])
+        mixture = replace(mixture, gate=gate if len(gate) > 1 else np.vstack([-gate, gate]))
+    return hardened(samples, mixture)
