@@ -1,24 +1,36 @@
 """Normalised cuts of an affinity matrix, by its spectral relaxation."""
 
+from typing import Any
+
 import numpy as np
 from scipy import linalg, sparse
+from scipy.sparse.linalg import eigsh
 
 from proxfuse import Array, Indices
 
+_DENSE_NODES = 600  # Up to here a dense eigensolver is the faster.
 _MAX_KMEANS_STEPS = 30
 
 
-def spectral_embedding(affinity: Array | sparse.sparray, n_vectors: int) -> tuple[Array, Array]:
+def spectral_embedding(affinity: Any, n_vectors: int) -> tuple[Array, Array]:
     """Return the leading eigenvalues and eigenvectors (in columns) of D^-½·W·D^-½.
 
-    The matrix is made dense, so it should have no more than a few thousand rows.
+    ``affinity`` is the matrix W, dense or sparse.
     """
-    weights = affinity.toarray() if sparse.issparse(affinity) else np.asarray(affinity)  # type: ignore[union-attr]
-    degrees = weights.sum(axis=1)
-    scale = 1 / np.sqrt(np.where(degrees > 0, degrees, 1))
-    leading = (max(len(weights) - n_vectors, 0), len(weights) - 1)
-    values, vectors = linalg.eigh(scale[:, None] * weights * scale, subset_by_index=leading)
-    return values[::-1], vectors[:, ::-1]
+    n_nodes = affinity.shape[0]
+    degrees = np.asarray(affinity.sum(axis=1), float).ravel()
+    scale = sparse.diags_array(1 / np.sqrt(np.where(degrees > 0, degrees, 1)))
+    if sparse.issparse(affinity) and n_nodes > max(_DENSE_NODES, 4 * n_vectors):
+        # Inverting near 1 finds every copy of the eigenvalue 1, which plain Lanczos can miss.
+        start = np.random.default_rng(0).normal(size=n_nodes)
+        values, vectors = eigsh(scale @ affinity @ scale, n_vectors, sigma=1.001, v0=start)
+    else:
+        weights = affinity.toarray() if sparse.issparse(affinity) else np.asarray(affinity)
+        normalised = scale.diagonal()[:, None] * weights * scale.diagonal()
+        leading = (max(n_nodes - n_vectors, 0), n_nodes - 1)
+        values, vectors = linalg.eigh(normalised, subset_by_index=leading)
+    descending = np.argsort(-values)
+    return values[descending], vectors[:, descending]
 
 
 def embedding_partition(vectors: Array) -> Indices:
@@ -42,7 +54,7 @@ def embedding_partition(vectors: Array) -> Indices:
     return labels
 
 
-def spectral_partition(affinity: Array | sparse.sparray, n_clusters: int) -> Indices:
+def spectral_partition(affinity: Any, n_clusters: int) -> Indices:
     """Label the nodes of a symmetric, non-negative affinity matrix by spectral clustering.
 
     Examples

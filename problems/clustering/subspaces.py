@@ -1,8 +1,10 @@
 """The subspace of a group of samples, by PCA, and distances to subspaces."""
 
 from collections.abc import Sequence
+from numbers import Integral
 
 import numpy as np
+from sklearn.utils import check_scalar
 
 from proxfuse import Array, Indices
 
@@ -17,13 +19,16 @@ def principal_axes(X: Array) -> tuple[Array, Array]:
     >>> principal_axes(np.array([[2.0, 0.0], [0.0, 1.0]]))[0]
     array([2. , 0.5])
     """
-    triangle = np.linalg.qr(X, mode="r") if len(X) > X.shape[1] else X
-    _, singular_values, axes = np.linalg.svd(triangle, full_matrices=False)
-    return singular_values**2 / len(X), axes.T
+    double = np.asarray(X, np.float64)
+    if len(X) < X.shape[1]:
+        _, singular_values, axes = np.linalg.svd(double, full_matrices=False)
+        return singular_values**2 / len(X), axes.T.astype(X.dtype, copy=False)
+    values, vectors = np.linalg.eigh(double.T @ double / len(X))
+    return np.maximum(values[::-1], 0), vectors[:, ::-1].astype(X.dtype, copy=False)
 
 
 def fit_subspaces(
-    X: Array, labels: Indices, dims: Sequence[int], affine: bool
+    X: Array, labels: Indices, dims: Sequence[int] | Indices, affine: bool
 ) -> tuple[list[Array], Array]:
     """Fit a subspace of dimension ``dims[j]`` to the samples labelled j, by least squares.
 
@@ -62,3 +67,26 @@ def subspace_distances(X: Array, bases: Sequence[Array], offsets: Array) -> Arra
         # Summed in double precision, so that large float32 values do not overflow when squared.
         distances[:, label] = np.sqrt(np.einsum("ij,ij->i", residuals, residuals, dtype=float))
     return distances
+
+
+def check_determined(
+    shape: tuple[int, ...], n_clusters: int | None, dim: int | None, affine: bool
+) -> None:
+    """Refuse a number or a dimension of subspaces that data of this shape cannot determine."""
+    for name, value in (("n_clusters", n_clusters), ("dim", dim)):
+        if value is not None:
+            check_scalar(value, name, Integral, min_val=1)
+    n_samples, n_features = shape
+    count, least = n_clusters or 1, dim or 1
+    if least >= n_features:
+        raise ValueError(
+            f"With n_features={n_features}, a subspace of dimension {least} holds every sample. "
+            "dim must be below the number of features."
+        )
+    needed = least + bool(affine) + 1
+    if n_samples < count * needed:
+        raise ValueError(
+            f"n_samples={n_samples} cannot determine {count} subspace(s) of dimension {least}: any "
+            f"{needed - 1} samples lie on one, so each needs at least {needed}. "
+            "Give more samples, or lower n_clusters or dim."
+        )
