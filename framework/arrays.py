@@ -1,5 +1,6 @@
 """Array types, and the check that every array from a user passes."""
 
+from math import sqrt
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -56,9 +57,15 @@ def flat(x: ArrayLike) -> Array:
     return np.ascontiguousarray(x, dtype=np.float64).reshape(-1)
 
 
+def inner(x: Array, y: Array) -> float:
+    """Inner product of flat arrays. BLAS would round it differently for each number of threads."""
+    return float(np.einsum("i,i", x, y))
+
+
 def norm(x: Array) -> float:
     """Euclidean norm of all entries."""
-    return float(np.linalg.norm(x))
+    entries = np.ravel(x)
+    return sqrt(inner(entries, entries))
 
 
 def ratio(numerator: float, denominator: float) -> float:

@@ -115,7 +115,7 @@ class Problem:
         point = flat(x)
         penalties = (term for term in self.terms if term.weight and not term.function.is_constraint)
         return self.loss(point) + float(
-            sum(term.weight * term.function(term.operator.matvec(point)) for term in penalties)
+            sum(term.weight * term.function(term.operator.times(point)) for term in penalties)
         )
 
 

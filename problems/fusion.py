@@ -9,6 +9,7 @@ from proxfuse import Array, Indices, Problem, follow_path, fused_groups, non_neg
 
 # Groups that are worth fitting appear within this factor below the λ that fuses everything.
 _PATH_RANGE = 300
+_AMPLE_MARGIN, _LEAST_LOAD = 100, 1e-12
 
 
 @dataclass(frozen=True)
@@ -44,10 +45,12 @@ def fusing_lam(problem: Problem) -> float:
     weights = problem.terms[0].function.weights * problem.terms[0].weight
     if not weights.any():
         return 1.0
-    pull = np.abs(problem.loss.grad(solve(problem.scaled(0), tol=1e-3).x * 0 + 1)).sum()
-    rigid = solve(problem.scaled((pull or 1.0) / weights.mean()), tol=1e-2)
-    forces = np.linalg.norm(rigid.duals[0].reshape(len(weights), -1), axis=1)
-    loads = forces[weights > 0] / weights[weights > 0]
-    return (
-        float(np.quantile(loads, 0.98, weights=weights[weights > 0], method="inverted_cdf")) or 1.0
-    )
+    # No cut needs to hold back more than the loss's whole pull.
+    pull = sum(np.abs(problem.loss.grad(np.full(problem.shape, v))).sum() for v in (0.0, 1.0))
+    ample = (pull or 1.0) / weights.mean()
+    rigid = solve(problem.scaled(_AMPLE_MARGIN * ample), tol=1e-2)
+    forces = np.linalg.norm(rigid.duals[0].reshape(len(weights), -1), axis=1)[weights > 0]
+    weights = weights[weights > 0]
+    load = np.quantile(forces / weights, 0.98, weights=weights, method="inverted_cdf")
+    # Where one model fits a whole component exactly, the forces are only rounding.
+    return float(max(load, _LEAST_LOAD * ample))

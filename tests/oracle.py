@@ -90,8 +90,8 @@ def hyperplane(rng, n, scale, lam, flaw):
     return Case(problems.hyperplane_problem(X, a), b, cp.sum_squares(X @ b), [a @ b == 1])
 
 
-def subspace(rng, n, scale, lam, flaw):
-    X, a, b = scale * on_two_planes(rng, n, 3, flaw), rng.normal(size=3), cp.Variable((n, 3))
+def subspace(rng, n, scale, lam, flaw, d=3):
+    X, a, b = scale * on_two_planes(rng, n, d, flaw), rng.normal(size=d), cp.Variable((n, d))
     graph, lam = neighbour_graph(X, rng, flaw), 0.1 * lam * scale**2
     objective = cp.sum_squares(row_products(X, b)) + sum_of_norms(b, graph, lam)
     return Case(problems.subspace_problem(X, graph, lam, a), b, objective, [b @ a == 1])
@@ -192,6 +192,7 @@ def logistic_network_lasso(rng, n, scale, lam, flaw):
 
 GRAPH_FAMILIES = {
     "subspace": subspace,
+    "subspace in R⁸": partial(subspace, d=8),
     "affine subspace": affine_subspace,
     "pwa p=1": partial(pwa, p=1),
     "pwa p=2": pwa,

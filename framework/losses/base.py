@@ -78,11 +78,13 @@ class PredictionLoss(Loss):
 
     def __call__(self, x: ArrayLike) -> float:
         """Return the value."""
-        return float(self.misfit(self.operator.matvec(flat(x))))
+        return float(self.misfit(self.operator.times(flat(x))))
 
     def grad(self, x: ArrayLike) -> Array:
         """Return the gradient."""
-        return np.asarray(self.operator.rmatvec(self.misfit.grad(self.operator.matvec(flat(x)))))
+        return np.asarray(
+            self.operator.transpose_times(self.misfit.grad(self.operator.times(flat(x))))
+        )
 
     def for_shape(self, shape: tuple[int, ...]) -> Self:
         """Fit the operator to the unknown's shape."""

@@ -27,6 +27,20 @@ class Operator(pylops.LinearOperator):
     def __init__(self, dims: tuple[int, ...], dimsd: tuple[int, ...]) -> None:
         super().__init__(dtype=np.float64, dims=dims, dimsd=dimsd, forceflat=True)
 
+    def times(self, x: Array) -> Array:
+        """Return Kx, without the checks of ``matvec``."""
+        raise NotImplementedError
+
+    def transpose_times(self, y: Array) -> Array:
+        """Return Kᵀy, without the checks of ``rmatvec``."""
+        raise NotImplementedError
+
+    def _matvec(self, x: Array) -> Array:
+        return self.times(x)
+
+    def _rmatvec(self, y: Array) -> Array:
+        return self.transpose_times(y)
+
     def for_shape(self, shape: tuple[int, ...]) -> Self:
         """Return the operator as it acts on an unknown of this shape."""
         return self
@@ -45,8 +59,8 @@ class Operator(pylops.LinearOperator):
 
     def gram_times(self, weights: Array, x: Array) -> Array:
         """Return KᵀWKx."""
-        image = self.matvec(x).reshape(len(weights), -1)
-        return np.asarray(self.rmatvec((image * weights[:, None]).ravel()))
+        image = self.times(x).reshape(len(weights), -1)
+        return np.asarray(self.transpose_times((image * weights[:, None]).ravel()))
 
     def gram_bound(self, weights: Array) -> Gram:
         """Return a diagonal matrix that is at least KᵀWK."""

@@ -50,13 +50,15 @@ class Differences(Operator):
         layout = signs, self.graph.edges.ravel(), offsets
         return sp.csc_array(layout, shape=(self.graph.n_nodes, n_edges)).tocsr()
 
-    def _matvec(self, x: Array) -> Array:
-        differences = np.empty(self.shape[0])
+    def times(self, x: Array) -> Array:
+        """Return Kx."""
+        differences = np.empty(self.graph.n_edges * self.width)
         arguments = self.graph.edges.view(np.uint32), flat(x), unrolled(self.width), differences
         in_chunks(_subtract, self.graph.n_edges, *arguments, cost=2 * self.width)
         return differences
 
-    def _rmatvec(self, y: Array) -> Array:
+    def transpose_times(self, y: Array) -> Array:
+        """Return Kᵀy."""
         return sparse_times(self._incidence, y, self.width)
 
     def for_shape(self, shape: tuple[int, ...]) -> "Differences":
@@ -90,4 +92,4 @@ def _subtract(start: int, stop: int, edges: Indices, x: Array, row: Sized, out: 
     for edge in range(max(start, 0), stop):
         first, second = edges[edge, 0] * width, edges[edge, 1] * width
         for c in range(width):
-            out[edge * width + c] = x[np.uintp(first + c)] - x[np.uintp(second + c)]
+            out[np.uintp(edge * width + c)] = x[np.uintp(first + c)] - x[np.uintp(second + c)]

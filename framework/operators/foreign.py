@@ -27,10 +27,12 @@ class MatrixFree(Operator):
         super().__init__((n_columns,), tuple(getattr(operator, "dimsd", (n_rows,))))
 
     # Some operators write into their input, or return a view of it.
-    def _matvec(self, x: Array) -> Array:
+    def times(self, x: Array) -> Array:
+        """Return Kx."""
         return flat(self.operator.matvec(x.copy()))
 
-    def _rmatvec(self, y: Array) -> Array:
+    def transpose_times(self, y: Array) -> Array:
+        """Return Kᵀy."""
         return flat(self.operator.rmatvec(y.copy()))
 
 

@@ -13,10 +13,11 @@ class Identity(Operator):
     def __init__(self, shape: tuple[int, ...]) -> None:
         super().__init__(shape, shape)
 
-    def _matvec(self, x: Array) -> Array:
+    def times(self, x: Array) -> Array:
+        """Return Kx."""
         return x
 
-    _rmatvec = _matvec
+    transpose_times = times
 
     def weighs(self, n_weights: int) -> bool:
         """Take a weight for each slice of any size."""

@@ -23,10 +23,12 @@ class Dense(Operator):
         self.matrix, self.width, self.block_size = matrix, width, matrix.shape[1]
         super().__init__((matrix.shape[1], width), (len(matrix), width))
 
-    def _matvec(self, x: Array) -> Array:
+    def times(self, x: Array) -> Array:
+        """Return Kx."""
         return flat(self.matrix @ x.reshape(self.dims))
 
-    def _rmatvec(self, y: Array) -> Array:
+    def transpose_times(self, y: Array) -> Array:
+        """Return Kᵀy."""
         return flat(self.matrix.T @ y.reshape(self.dimsd))
 
     def for_shape(self, shape: tuple[int, ...]) -> "Dense":
@@ -54,10 +56,12 @@ class Sparse(Operator):
             self.block_size = 1
         super().__init__((matrix.shape[1], width), dimsd or (matrix.shape[0], width))
 
-    def _matvec(self, x: Array) -> Array:
+    def times(self, x: Array) -> Array:
+        """Return Kx."""
         return sparse_times(self.matrix, x, self.width)
 
-    def _rmatvec(self, y: Array) -> Array:
+    def transpose_times(self, y: Array) -> Array:
+        """Return Kᵀy."""
         return sparse_times(self.transpose, y, self.width)
 
     def for_shape(self, shape: tuple[int, ...]) -> "Sparse":
@@ -109,9 +113,11 @@ def _gather(
     product: Array,
 ) -> None:
     width = len(row)
+    totals = np.zeros(width)
     for i in range(max(start, 0), stop):
+        for entry in range(offsets[i], offsets[i + 1]):
+            value, first = values[entry], columns[entry] * width
+            for c in range(width):
+                totals[c] += value * x[np.uintp(first + c)]
         for c in range(width):
-            total = 0.0
-            for entry in range(offsets[i], offsets[i + 1]):
-                total += values[entry] * x[np.uintp(columns[entry] * width + c)]
-            product[i * width + c] = total
+            product[np.uintp(i * width + c)], totals[c] = totals[c], 0.0

@@ -19,10 +19,10 @@ def recover_matrix(operator: Operator) -> Any:
     """Return the matrix of a small operator or of a short stencil, and None for any other."""
     n_rows, n_columns = operator.shape
     if n_columns <= _MAX_DENSE_COLUMNS and n_rows * n_columns <= _MAX_DENSE_ENTRIES:
-        matrix = np.column_stack([operator.matvec(unit) for unit in np.eye(n_columns)])
+        matrix = np.column_stack([operator.times(unit) for unit in np.eye(n_columns)])
         return sp.csr_array(matrix) if np.mean(matrix != 0) < _SPARSE_SHARE else matrix
     x = np.random.default_rng(0).standard_normal(n_columns)
-    image = operator.matvec(x)
+    image = operator.times(x)
     if not image.any():
         return sp.csr_array(operator.shape)
     for period in _PERIODS:
@@ -43,7 +43,7 @@ def _comb(operator: Operator, period: int) -> Any:
     for offset in range(period):
         comb = np.zeros_like(numbers)
         comb[offset::period] = 1
-        values, moments = operator.matvec(comb), operator.matvec(comb * numbers)
+        values, moments = operator.times(comb), operator.times(comb * numbers)
         rows = np.flatnonzero(values)
         places = moments[rows] / values[rows]
         columns = np.rint(places).clip(0, len(numbers) - 1).astype(np.int32)

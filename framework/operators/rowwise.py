@@ -32,10 +32,12 @@ class Rowwise(Operator):
         self.block_size = given.shape[1]
         super().__init__((*given.shape, n_outputs), (len(given), n_outputs))
 
-    def _matvec(self, x: Array) -> Array:
+    def times(self, x: Array) -> Array:
+        """Return Kx."""
         return self._product(x, np.empty(self.shape[0]), adjoint=False)
 
-    def _rmatvec(self, y: Array) -> Array:
+    def transpose_times(self, y: Array) -> Array:
+        """Return Kᵀy."""
         return self._product(y, np.empty(self.shape[1]), adjoint=True)
 
     def _product(self, given: Array, out: Array, adjoint: bool) -> Array:

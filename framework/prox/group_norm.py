@@ -7,9 +7,12 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..arrays import Array, flat, non_negative
+from ..arrays import Array, flat, inner, non_negative
 from ..rows import row_norms
 from .base import Prox
+
+# A norm curves by w / ‖z‖ across z and not at all along it, so the penalty lies in between.
+_SLACKENING = 8
 
 
 class GroupNorm(Prox):
@@ -42,15 +45,16 @@ class GroupNorm(Prox):
         function = self.for_shape(np.shape(x)) if np.ndim(x) > 1 else self
         if function.vanishes or np.size(x) == 0:
             return 0.0
-        return float(function.weights @ function.norms(function._groups(flat(x))))
+        return inner(function.weights, function.norms(function._groups(flat(x))))
 
     def minimise(self, x: Array, steps: Array) -> Array:
         """Shrink each group by its weight times its step."""
         return self.shrink(self._groups(x), steps * self.weights).ravel() if x.size else x
 
     def stiffness(self, z: Array, level: float) -> Array:
-        """Return w / (‖z‖ + 1 / level): stiff where a group is zero, and slack far from there."""
-        return np.asarray(self.weights / (row_norms(z, z.size // self.n_rows) + 1 / level))
+        """Return about w·level where a group is zero, falling as w / ‖z‖ away from there."""
+        norms = row_norms(z, z.size // self.n_rows)
+        return np.asarray(self.weights / (_SLACKENING * norms + 1 / level))
 
     def _groups(self, x: Array) -> Array:
         if x.size % self.n_rows:

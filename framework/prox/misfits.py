@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit
 
-from ..arrays import Array, flat
+from ..arrays import Array, flat, inner
 from ..threads import compiled, in_chunks
 from .base import Prox
 
@@ -46,7 +46,7 @@ class SquareMisfit(Misfit):
     def __call__(self, t: ArrayLike) -> float:
         """Return the weighted sum."""
         residuals = flat(t) - self.targets
-        return float(self.weight * (residuals @ residuals))
+        return self.weight * inner(residuals, residuals)
 
     def grad(self, t: Array) -> Array:
         """Return the gradient."""
@@ -74,7 +74,7 @@ class HuberMisfit(Misfit):
         """Return the weighted sum."""
         residuals = flat(t) - self.targets
         clipped = residuals.clip(-self.delta, self.delta)
-        return float(self.weight * (clipped @ (2 * residuals - clipped)))
+        return self.weight * inner(clipped, 2 * residuals - clipped)
 
     def grad(self, t: Array) -> Array:
         """Return the gradient."""

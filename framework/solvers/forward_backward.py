@@ -6,7 +6,7 @@ the direction of descent M(x⁺ − v).
 
 import numpy as np
 
-from ..arrays import Array, norm, ratio
+from ..arrays import Array, inner, norm, ratio
 from ..operators.identity import Identity
 from ..problem import Problem
 from .linear.systems import Systems
@@ -18,8 +18,9 @@ from .x_step import Memory, XStep, is_covered
 
 # Near the solution the loss often curves less, so each step first tries a longer stride.
 _CURVATURE_DECAY = 0.9
-T["pg"] = 0.2
-T["inner"] = 0.1
+T["pg"] = 0.15
+T["inner"] = 0.02
+T["rough"] = 0.02
 
 
 def next_momentum(momentum: float) -> tuple[float, float]:
@@ -38,6 +39,8 @@ def has_direct_prox(problem: Problem) -> bool:
 class DirectStep:
     """The step in a diagonal metric, where it is the prox of the one term."""
 
+    accurate = True
+
     def __init__(self, problem: Problem, start: State) -> None:
         self.splitting, self.loss, self.x = Splitting(problem), problem.loss, start.x
         (self.term,) = self.splitting.terms
@@ -47,7 +50,7 @@ class DirectStep:
         self.rows = np.where(shape > 0, shape, shape.max()) if uneven else np.ones(1)
         self.diagonal = np.repeat(self.rows, self.x.size // len(self.rows))
         slope = self.loss.grad(self.x) / self.diagonal
-        bend = curvature * ratio(norm(operator.matvec(slope)) ** 2, slope**2 @ self.diagonal)
+        bend = curvature * ratio(norm(operator.times(slope)) ** 2, inner(slope**2, self.diagonal))
         self.curvature = bend or curvature or 1.0
         self.least_curvature = self.curvature * (1e-12 if problem.convex else 1.0)
 
@@ -58,10 +61,14 @@ class DirectStep:
             metric, steps = self.curvature * self.diagonal, self.term.weight / self.rows
             x = self.term.function.minimise(v - gradient / metric, steps / self.curvature)
             descent, next_gradient = metric * (x - v), self.loss.grad(x)
-            if is_covered(self.loss, v, x, next_gradient - gradient, descent @ (x - v)):
+            if is_covered(self.loss, v, x, next_gradient - gradient, inner(descent, x - v)):
                 break
             self.curvature *= 2
-        return self.splitting.state(x, x, lambda: -gradient - descent, None), next_gradient, descent
+        return (
+            self.splitting.state(x, lambda: (x, -gradient - descent), None),
+            next_gradient,
+            descent,
+        )
 
 
 class DualLoopStep:
@@ -86,7 +93,7 @@ class DualLoopStep:
             x, z, descent = self._ascend(v, gradient)
             if self.x_step.accepts(v, gradient, x):
                 break
-        state = self.splitting.state(x, z, lambda y=self.y: y, self.memory)
+        state = self.splitting.state(x, lambda: (z, self.y), self.memory)
         self.n_steps += 1
         if self.n_steps >= self.penalties.due:
             self.penalties.rebalance(x, z, self.y, bounded_energy, T["pg"])
@@ -97,6 +104,7 @@ class DualLoopStep:
 
     def _ascend(self, v: Array, gradient: Array) -> tuple[Array, Array, Array]:
         splitting, rho, ahead, momentum = self.splitting, self.penalties.rho, self.y, 1.0
+        self.accurate = True
         for _ in range(self.max_inner):
             descent = -gradient - splitting.adjoint(ahead)
             x = v + self.x_step.inverse(descent)
@@ -104,8 +112,11 @@ class DualLoopStep:
             z = splitting.prox(target, self.penalties.steps)
             last, self.y = self.y, rho * (target - z)
             ascent = (self.y - ahead) / rho
-            if ascent @ (self.y - ahead) <= T["inner"] ** 2 * (descent @ (x - v)):
+            miss = inner(ascent, self.y - ahead)
+            if miss <= T["inner"] ** 2 * inner(descent, x - v):
                 break
-            momentum, beta = next_momentum(momentum if ascent @ (self.y - last) > 0 else 1.0)
+            momentum, beta = next_momentum(momentum if inner(ascent, self.y - last) > 0 else 1.0)
             ahead = self.y + beta * (self.y - last)
+        else:
+            self.accurate = miss <= T["rough"] ** 2 * inner(descent, x - v)
         return x, z, descent

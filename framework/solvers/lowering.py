@@ -1,10 +1,12 @@
 """A `Problem` in ADMM's own form: the blocks x, h and z with the constraint h − z = 0."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from ..arrays import Array
+from ..arrays import Array, inner
 from ..operators.base import Operator
 from ..problem import Block, BlockProblem, Problem
+from ..rows import row_norms
 from .linear.systems import Inverse, Part, Systems
 from .penalties import Penalties, T
 from .splitting import Splitting
@@ -14,7 +16,7 @@ from .x_step import Memory, XStep
 if TYPE_CHECKING:
     from .admm import ADMM
 
-T["admm"] = 1.0
+T.update(admm=1.5, unrelax=1)
 
 
 class Lowered:
@@ -31,7 +33,7 @@ class Lowered:
             self.penalties.fix(settings.rho)
         self.rho = self.penalties.rho
         self.dual = y / self.rho
-        self.systems = Systems(self.x.size, self.splitting.equations, memory.pattern)
+        self.systems = Systems(self.x.size, self.splitting.equations, memory.panels)
         self.factorises = settings.linear_solver != "cg"
         self.x_step = XStep(self.splitting.loss, self.x, self.penalties.parts, self._invert)
 
@@ -48,12 +50,17 @@ class Lowered:
         )
 
     def _x_step(self, blocks: dict[str, Any], dual: Array, rho: Array) -> Array:
-        force = self.splitting.adjoint(rho * (self.image - blocks["z"] + dual))
-        return self.x_step(blocks["x"], force)
+        pull = self.image - blocks["z"]
+        pull += dual
+        pull *= rho
+        return self.x_step(blocks["x"], self.splitting.adjoint(pull))
 
     def _relaxed_image(self, blocks: dict[str, Any], dual: Array, rho: Array) -> Array:
         self.image = self.splitting.apply(blocks["x"])
-        return blocks["z"] + self.relaxation * (self.image - blocks["z"])  # type: ignore[no-any-return]
+        relaxed: Array = self.image - blocks["z"]
+        relaxed *= self.relaxation
+        relaxed += blocks["z"]
+        return relaxed
 
     def _z_step(self, blocks: dict[str, Any], dual: Array, rho: Array) -> Array:
         return self.splitting.prox(blocks["h"] + dual, self.penalties.steps)
@@ -73,8 +80,18 @@ class Lowered:
 
     def state(self, blocks: dict[str, Any], dual: Array, rho: Array) -> State:
         """Describe an iterate by the problem's own terms."""
-        memory = Memory("ADMM", self.penalties.levels, self.systems.pattern)
-        return self.splitting.state(blocks["x"], blocks["z"], lambda: rho * dual, memory)
+        memory = Memory("ADMM", self.penalties.levels, self.systems.panels)
+        return self.splitting.state(
+            blocks["x"], partial(self._unrelaxed, dict(blocks), dual), memory
+        )
+
+    def _unrelaxed(self, blocks: dict[str, Any], dual: Array) -> tuple[Array, Array]:
+        """Redo the z-step without relaxation, which makes the last z and y ring."""
+        if not T["unrelax"]:
+            return blocks["z"], self.penalties.rho * dual
+        target = self.image + dual + blocks["z"] - blocks["h"]
+        z = self.splitting.prox(target, self.penalties.steps)
+        return z, self.penalties.rho * (target - z)
 
     def _invert(self, parts: list[Part]) -> Inverse:
         force = self.settings.linear_solver == "direct"
@@ -91,4 +108,5 @@ class Lowered:
 
 
 def _energy(operator: Operator, weights: Array, x: Array) -> float:
-    return float(weights @ (operator.matvec(x).reshape(len(weights), -1) ** 2).sum(axis=1))
+    image = operator.times(x)
+    return inner(weights, row_norms(image, image.size // len(weights)) ** 2)

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array, flat, norm, ratio
+from ..arrays import Array, flat, inner, norm, ratio
 from ..operators.identity import Identity
 from ..problem import Problem
 from .penalties import T
@@ -60,13 +60,13 @@ class OptimalityTest:
         force, lagrangian = np.zeros(x.size), problem.loss(x)
         mismatch = image_size = 0.0
         for term, z, y in zip(problem.terms, state.splits, state.duals, strict=True):
-            image = term.operator.matvec(x)
+            image = term.operator.times(x)
             gap = image - z
-            force += term.operator.rmatvec(y)
-            lagrangian += y @ gap
+            force += term.operator.transpose_times(y)
+            lagrangian += inner(y, gap)
             if term.weight and not term.function.is_constraint:
                 lagrangian += term.weight * term.function(z)
-            mismatch, image_size = mismatch + gap @ gap, image_size + image @ image
+            mismatch, image_size = mismatch + inner(gap, gap), image_size + inner(image, image)
         residual = gradient + force
         if not np.isfinite(lagrangian + norm(residual)):
             return Assessment(x, np.nan, np.nan, np.nan, np.nan)
@@ -101,12 +101,12 @@ class OptimalityTest:
     def _slack(self, iteration: int, x: Array, residual: Array) -> float:
         """Bound or estimate ⟨r, x − x*⟩, entry by entry so that the units of x cancel."""
         if self.problem.loss.strong_convexity:
-            return float(residual @ residual / (2 * self.problem.loss.strong_convexity))
+            return inner(residual, residual) / (2 * self.problem.loss.strong_convexity)
         while len(self.trail) > 1 and self.trail[1][0] <= iteration / 2:
             del self.trail[0]
         distance = T["kappa"] * np.abs(x - self.trail[0][1]) + T["theta"] * np.abs(x)
         self.trail.append((iteration, x))
-        return float(np.abs(residual) @ distance)
+        return inner(np.abs(residual), distance)
 
     def _polished(self, x: Array, state: State) -> Array:
         """Give x the exact zeros and ties of the splits, which it otherwise only approaches."""
@@ -131,7 +131,7 @@ class OptimalityTest:
         for term, z, y in zip(self.problem.terms, state.splits, state.duals, strict=True):
             if not term.weight:
                 continue
-            image = term.operator.matvec(x)
+            image = term.operator.times(x)
             if term.function.is_constraint:
                 nearest = term.function.minimise(image, np.ones(1))
             elif np.isfinite(value := term.function(image)):
@@ -140,7 +140,7 @@ class OptimalityTest:
             else:
                 nearest, objective = z, objective + term.weight * term.function(z)
             breach = np.abs(image - nearest)
-            excess += float(np.abs(y) @ breach)
+            excess += inner(np.abs(y), breach)
             violation = max(violation, ratio(breach.max(initial=0), self._reach(term, x, image)))
         return objective, excess, violation
 
@@ -148,5 +148,5 @@ class OptimalityTest:
         """Return the size of Kx's entries, counted as if nothing in them cancelled."""
         signs = np.random.default_rng(0).choice([-1.0, 1.0], x.size)
         least = _VANISHING_SHARE * self.largest_x / x.size**0.5
-        spread = term.operator.matvec(signs * np.maximum(np.abs(x), least))
+        spread = term.operator.times(signs * np.maximum(np.abs(x), least))
         return float(max(np.abs(spread).max(initial=0), np.abs(image).max(initial=0)))

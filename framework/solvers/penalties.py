@@ -18,7 +18,7 @@ from .splitting import Splitting, stack
 Energy: TypeAlias = Callable[[Operator, Array, Array], float]
 """The squared length of a move of x, in the metric that an operator and its penalties induce."""
 
-T = {"first": 10, "growth": 2.0, "power": 0.5, "init": 3.0, "cap": 100.0, "max": 10.0}
+T = {"first": 8, "growth": 2.0, "power": 1, "init": 10.0, "cap": 100.0, "max": 10.0}
 _LEAST_SHARE = 1e-14
 _MAX_DRIFT = 1e12
 
@@ -87,12 +87,12 @@ def _first_levels(splitting: Splitting, x: Array) -> list[float]:
     loss = splitting.problem.loss
     probe = np.random.default_rng(0).standard_normal(x.size)
     operator, curvature = loss.hessian(x)
-    curvature *= (norm(operator.matvec(probe)) / norm(probe)) ** 2
+    curvature *= (norm(operator.times(probe)) / norm(probe)) ** 2
     step = norm(loss.grad(x)) / curvature if curvature else 0.0
     length = (step or norm(x)) / x.size**0.5 or 1.0
     levels = []
     for term in splitting.terms:
-        image = term.operator.matvec(probe)
+        image = term.operator.times(probe)
         gain = (norm(image) / norm(probe)) ** 2 or 1.0
         rho = T["init"] * _secant(term, length * image) or (2 * curvature or 1.0) / gain
         if curvature:

@@ -7,8 +7,9 @@ from itertools import count
 from ..arrays import Array
 from ..operators.base import Operator
 from ..problem import BlockProblem, Problem
+from .halpern import Halpern
 from .linear.costs import has_small_gram
-from .linear.stars import star_energy
+from .linear.stars import Stars
 from .linear.systems import Systems, bounded_gram
 from .needs import require_convex, require_terms
 from .penalties import Penalties, T
@@ -16,7 +17,7 @@ from .splitting import Splitting
 from .state import State
 from .x_step import Memory, XStep
 
-T["pd"] = 1.0
+T.update(pd=1.0, every=5, decay=0.2, share=0.5, mode=1)
 # A gradient step on a loss that is not quadratic is sure to converge only below 1.5.
 _SMOOTH_RELAXATION = 1.4
 
@@ -47,10 +48,10 @@ class PrimalDual:
     array([2.5, 0. ])
     """
 
-    relaxation: float = 1.9
+    relaxation: float = 2.0
 
     def __post_init__(self) -> None:
-        if not 0 < self.relaxation < 2:
+        if not 0 < self.relaxation <= 2:
             raise ValueError(f"relaxation must be between 0 and 2, not {self.relaxation}.")
 
     def states(self, problem: Problem | BlockProblem, start: State) -> Iterator[State]:
@@ -66,19 +67,27 @@ class PrimalDual:
         )
         alpha = min(self.relaxation, 2 if splitting.loss.is_quadratic else _SMOOTH_RELAXATION)
 
+        x_cycle, u_cycle = Halpern(x, alpha), Halpern(y / penalties.rho, alpha)
         for iteration in count(1):
-            next_x = x_step(x, splitting.adjoint(y))
-            v = splitting.apply(2 * next_x - x) + y / penalties.rho
-            z = splitting.prox(v, penalties.steps)
-            next_y = penalties.rho * (v - z)
-            yield splitting.state(next_x, z, lambda y=next_y: y, memory)
-            x, y = x + alpha * (next_x - x), y + alpha * (next_y - y)
+            x, u, rho = x_cycle.point, u_cycle.point, penalties.rho
+            next_x = x_step(x, splitting.adjoint(rho * u))
+            next_u = splitting.apply(2 * next_x - x) + u
+            z = splitting.prox(next_u, penalties.steps)
+            next_u = next_u - z
+            yield splitting.state(next_x, lambda: (z, rho * next_u), memory)  # noqa: B023
+
             if iteration >= penalties.due:
-                x, y = next_x, next_y
-                penalties.rebalance(x, z, y, bounded_energy, T["pd"])
+                y = rho * next_u
+                penalties.rebalance(next_x, z, y, bounded_energy, T["pd"])
                 x_step.set_penalties(penalties.parts)
+                x_cycle, u_cycle = Halpern(next_x, alpha), Halpern(y / penalties.rho, alpha)
+            elif u_cycle.has_settled(next_u, rho):
+                x_cycle, u_cycle = Halpern(next_x, alpha), Halpern(next_u, alpha)
+            else:
+                x_cycle.advance(next_x)
+                u_cycle.advance(next_u)
 
 
 def bounded_energy(operator: Operator, weights: Array, x: Array) -> float:
     """Return the squared length of ``x`` in the bound on KᵀWK that M contains."""
-    return star_energy(bounded_gram(operator, weights), x)
+    return Stars(bounded_gram(operator, weights)).energy(x)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from ..arrays import inner
 from ..problem import BlockProblem, Problem
 from .forward_backward import DirectStep, DualLoopStep, has_direct_prox, next_momentum
 from .needs import require_convex, require_terms
@@ -25,7 +26,7 @@ class ProximalGradient:
     ----------
     accelerate : bool, default True
         Use Nesterov's β, restarted whenever it points uphill. Otherwise β = 0.
-    max_inner : int, default 20
+    max_inner : int, default 30
         The most inner iterations in one step.
 
     Examples
@@ -37,7 +38,7 @@ class ProximalGradient:
     """
 
     accelerate: bool = True
-    max_inner: int = 20
+    max_inner: int = 30
 
     def __post_init__(self) -> None:
         if self.max_inner < 1:
@@ -59,7 +60,7 @@ class ProximalGradient:
             state, next_gradient, descent = step(v, v_gradient)
             yield state
             move = state.x - x
-            if not self.accelerate or descent @ move < 0:
+            if not (self.accelerate and step.accurate) or inner(descent, move) < 0:
                 momentum = 1.0
             momentum, beta = next_momentum(momentum)
             v = state.x + beta * move

@@ -44,11 +44,11 @@ class Splitting:
 
     def apply(self, x: Array) -> Array:
         """Return Kx."""
-        return stack([term.operator.matvec(x) for term in self.terms])
+        return stack([term.operator.times(x) for term in self.terms])
 
     def adjoint(self, y: Array) -> Array | float:
         """Return Kᵀy."""
-        parts = [term.operator.rmatvec(part) for term, part in self.each(y)]
+        parts = [term.operator.transpose_times(part) for term, part in self.each(y)]
         return reduce(add, parts) if parts else 0.0
 
     def prox(self, v: Array, steps: Sequence[Array]) -> Array:
@@ -65,44 +65,40 @@ class Splitting:
         x = start.x if self.equations is None else self.equations.project(start.x)
         splits, duals = ([given[n] for n in self.numbers] for given in (start.splits, start.duals))
         for term in self.terms[len(splits) :]:
-            splits.append(term.operator.matvec(x))
+            splits.append(term.operator.times(x))
             duals.append(term.function.grad(splits[-1]))
         return x, stack(splits), stack(duals)
 
-    def state(self, x: Array, z: Array, y: Callable[[], Array], memory: Any) -> State:
-        """Describe an iterate by the problem's own terms, if and when the driver asks."""
-        return _LazyState(self, x, z, y, memory)
+    def state(self, x: Array, pair: Callable[[], tuple[Array, Array]], memory: Any) -> State:
+        """Describe an iterate by the problem's own terms. ``pair`` gives z and y when asked."""
+        return _LazyState(x, memory, lambda: self._by_term(x, *pair()))
+
+    def _by_term(self, x: Array, z: Array, y: Array) -> tuple[list[Array], list[Array]]:
+        places = dict(zip(self.numbers, self.slices, strict=False))
+        splits, duals = [], []
+        for number, term in enumerate(self.problem.terms):
+            splits.append(z[places[number]] if number in places else term.operator.times(x))
+            duals.append(y[places[number]] if number in places else np.zeros_like(splits[-1]))
+            if number == self.kept:  # The equations take up whatever force is normal to them.
+                force = self.loss.grad(x) + self.adjoint(y)
+                duals[-1] = term.function.tangent(force) - force
+        return splits, duals
 
 
 class _LazyState(State):
-    def __init__(
-        self, splitting: Splitting, x: Array, z: Array, y: Callable[[], Array], memory: Any
-    ) -> None:
-        vars(self).update(x=x, memory=memory, _splitting=splitting, _z=z, _y=y)
+    """Most states are never tested, so their splits and duals are made on demand."""
 
-    _splitting: Splitting
-    _z: Array
-    _y: Callable[[], Array]
+    _pairs: Callable[[], tuple[list[Array], list[Array]]]
+
+    def __init__(self, x: Array, memory: Any, pairs: Callable[[], Any]) -> None:
+        vars(self).update(x=x, memory=memory, _pairs=pairs)
 
     @cached_property
-    def splits(self) -> Sequence[Array]:  # type: ignore[override]
-        known, terms = self._by_number(self._z), self._splitting.problem.terms
-        return [known[n] if n in known else t.operator.matvec(self.x) for n, t in enumerate(terms)]
+    def _both(self) -> tuple[list[Array], list[Array]]:
+        return self._pairs()
 
-    @cached_property
-    def duals(self) -> Sequence[Array]:  # type: ignore[override]
-        splitting, y = self._splitting, self._y()
-        known, terms = self._by_number(y), splitting.problem.terms
-        if splitting.kept is not None and splitting.equations is not None:
-            force = splitting.loss.grad(self.x) + splitting.adjoint(y)
-            known[splitting.kept] = splitting.equations.tangent(force) - force
-        return [
-            known[n] if n in known else np.zeros(t.operator.shape[0]) for n, t in enumerate(terms)
-        ]
-
-    def _by_number(self, stacked: Array) -> dict[int, Array]:
-        places = zip(self._splitting.numbers, self._splitting.slices, strict=False)
-        return {number: stacked[part] for number, part in places}
+    splits = property(lambda self: self._both[0])  # type: ignore[assignment]
+    duals = property(lambda self: self._both[1])  # type: ignore[assignment]
 
 
 def stack(parts: Sequence[Array]) -> Array:

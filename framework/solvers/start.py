@@ -29,7 +29,7 @@ def first_state(problem: Problem | BlockProblem, x0: Any, warm_start: Result | N
         x = flat(finite_array(given, "The starting point"))
     else:
         raise ValueError(f"The start has shape {np.shape(given)}, but x has shape {problem.shape}.")
-    splits = [term.operator.matvec(x) for term in problem.terms]
+    splits = [term.operator.times(x) for term in problem.terms]
     duals = [np.zeros_like(split) for split in splits]
     if warm_start is None:
         return State(x, splits, duals)

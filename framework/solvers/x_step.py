@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array, norm
+from ..arrays import Array, inner, norm
 from ..losses.base import Loss
-from .linear.pattern import Pattern
+from .linear.cholesky import Panels
 from .linear.systems import Inverse, Part
 
 
@@ -21,7 +21,7 @@ class Memory:
 
     engine: str
     levels: Sequence[float] | None = None
-    pattern: Pattern | None = None
+    panels: Panels | None = None
 
     @classmethod
     def of(cls, given: object, engine: str) -> "Memory":
@@ -57,7 +57,7 @@ class XStep:
         """Whether the curvature covers the loss along this step. If not, double it."""
         if self.loss.is_quadratic:
             return True
-        allowed = self.curvature * norm(self.operator.matvec(moved - x)) ** 2
+        allowed = self.curvature * norm(self.operator.times(moved - x)) ** 2
         if is_covered(self.loss, x, moved, self.loss.grad(moved) - gradient, allowed):
             return True
         self.curvature *= 2
@@ -72,4 +72,4 @@ def is_covered(loss: Loss, x: Array, moved: Array, gradient_change: Array, allow
     if not norm(step) > 1e-14 * norm(x):
         return True
     in_domain = loss.is_quadratic or np.isfinite(loss(moved))
-    return bool(in_domain and gradient_change @ step <= allowed)
+    return bool(in_domain and inner(gradient_change, step) <= allowed)

@@ -1,34 +1,43 @@
-"""Cholesky factorisation of a `Gram` matrix, a block at a time.
+"""Cholesky factorisation of a `Gram` matrix.
 
-General sparse solvers treat each entry of a block separately and repeat the analysis for each new
-penalty, which makes them about ten times slower here.
+SciPy's sparse solver treats each entry of a block separately and repeats the analysis for each new
+penalty, which makes it about ten times slower here.
 """
 
-from collections.abc import Sized
+from itertools import pairwise
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
 from ...arrays import Array, Indices, flat
 from ...operators.gram import Gram
-from ...threads import compiled, unrolled
+from ...threads import compiled
 from .pattern import Pattern
+from .substitution import Layout, substitute
 
-# Pivots are kept above this share of their diagonal entry, so that singular matrices factorise.
-# That only enlarges the matrix, which shortens a step without moving the solution.
-_LEAST_PIVOT = 1e-14
+# Diagonal entries grow by this share, so that singular matrices factorise. A larger matrix only
+# shortens a step; it does not move the solution.
+_RIDGE = 5e-14
 # Kernels return to Python this often, so that Ctrl-C is heard.
-_PRODUCTS_PER_CALL = 5e8
+_PRODUCTS_PER_CALL = 1e9
+
+
+def add_ridge(blocks: Array, scale: Array | float = 0.0) -> Array:
+    """Enlarge the blocks' diagonals in place, as if they were at least ``scale``; return by what."""
+    diagonals = np.einsum("nii->ni", blocks)
+    size = np.abs(diagonals) + scale
+    ridge = np.where(size > 0, _RIDGE * size, 1)
+    diagonals += ridge
+    return ridge
 
 
 class DenseCholesky:
     """LAPACK's factorisation of a matrix that is a single block."""
 
     def __init__(self, gram: Gram) -> None:
-        matrix = gram.blocks[0].copy()
-        diagonal = matrix.diagonal()
-        np.fill_diagonal(matrix, np.where(diagonal > 0, diagonal * (1 + 10 * _LEAST_PIVOT), 1))
-        self.factor = cho_factor(matrix.T, overwrite_a=True, check_finite=False)
+        blocks = gram.blocks.copy()
+        add_ridge(blocks)
+        self.factor = cho_factor(blocks[0].T, overwrite_a=True, check_finite=False)
 
     def solve(self, right: Array) -> Array:
         """Return M⁻¹ times a flat array."""
@@ -36,170 +45,95 @@ class DenseCholesky:
         return flat(cho_solve(self.factor, columns, check_finite=False))
 
 
-class BlockCholesky:
-    """M = LLᵀ, with L stored by columns of blocks and its diagonal blocks inverted."""
+class Panels:
+    """Where each entry of a matrix with blocks of one size lies in the panels of its factor."""
 
-    def __init__(self, gram: Gram, pattern: Pattern) -> None:
-        self.pattern, self.size = pattern, gram.block_size
-        n_nodes, area = gram.n_nodes, self.size**2
-        self.inverses = flat(np.take(gram.blocks, pattern.order, axis=0))
-        self.rows = np.empty(pattern.n_entries, np.uint32)
-        self.blocks = np.empty(pattern.n_entries * area)
-        matrix = pattern.earlier, pattern.row_starts, flat(gram.couplings[pattern.sorted_pairs])
-        factor = pattern.column_starts, pattern.column_starts.copy(), self.rows, self.blocks
-        walk = pattern.parent, *np.tile(np.arange(n_nodes, dtype=np.uint32), (3, 1))
-        scratch = np.zeros(n_nodes * area), np.empty(area)
-        # Nearly all the work is in the last rows, so the batches shrink towards the end.
-        n_calls = 1 + int(pattern.n_products * area * self.size / _PRODUCTS_PER_CALL)
-        stops = n_nodes - (np.geomspace(n_nodes + 1, 1, 4 * n_calls - 2) - 1).round().astype(int)
-        for start, stop in zip(stops, stops[1:], strict=False):
-            _factorise(
-                start, stop, matrix, factor, self.inverses, walk, scratch, unrolled(self.size)
-            )
+    def __init__(self, pattern: Pattern, size: int) -> None:
+        self.pattern, within = pattern, np.arange(size)
+        widths, heights = np.diff(pattern.first_nodes), size * np.diff(pattern.row_starts)
+        value_starts = np.concatenate([[0], np.cumsum(size * widths * heights)])
+        rows = (size * pattern.rows[:, None] + within).astype(np.uint32).ravel()
+        self.layout = size * pattern.first_nodes, value_starts, size * pattern.row_starts, rows
+        self.order = (size * pattern.order[:, None] + within).ravel()
 
-    def solve(self, right: Array, n_given: int | None = None) -> Array:
-        """Return M⁻¹ times a flat array, which may leave out the last nodes as zeros."""
-        n_nodes = len(self.pattern.order)
-        n_columns = right.size // ((n_given or n_nodes) * self.size)
-        solution, work = np.empty(right.size), np.empty(n_nodes * self.size * n_columns)
-        factor = self.pattern.column_starts, self.rows, self.blocks, self.inverses
-        sizes = unrolled(self.size), unrolled(n_columns)
-        _substitute(factor, self.pattern.order, flat(right), work, solution, *sizes)
-        return solution
+        panel = np.repeat(np.arange(len(widths)), widths)
+        rank = np.arange(len(panel)) - pattern.first_nodes[panel]
+        columns = value_starts[panel, None] + (size * rank[:, None] + within) * heights[panel, None]
+        self.column_panels = np.repeat(panel, size)
+        self.block_places = (columns + size * rank[:, None])[:, :, None] + within
+        earlier, position = pattern.places.T
+        self.pair_places = columns.take(earlier, axis=0) + size * position[:, None] + within
+
+    def fit(self, gram: Gram) -> bool:
+        """Whether this matrix has the structure that the panels were made for."""
+        same_blocks = gram.blocks.shape == self.block_places.shape
+        return same_blocks and np.array_equal(gram.pairs, self.pattern.pairs)
+
+
+class SparseCholesky:
+    """M = LLᵀ, with L stored column by column in dense panels and its diagonal inverted."""
+
+    def __init__(self, gram: Gram, panels: Panels) -> None:
+        self.panels, pattern, size = panels, panels.pattern, gram.block_size
+        couplings, n_values = np.repeat(gram.couplings, size), panels.layout[1][-1]
+        self.values = np.bincount(panels.pair_places.ravel(), couplings, n_values).astype(
+            float, copy=False
+        )
+        blocks = gram.blocks.take(pattern.order, axis=0)
+        floors = add_ridge(blocks).ravel()
+        self.values[panels.block_places] = blocks
+        calls = np.cumsum(pattern.products * size**3) // _PRODUCTS_PER_CALL
+        for start, stop in pairwise([*np.flatnonzero(np.diff(calls, prepend=-1)), len(calls)]):
+            _factorise(start, stop, panels.layout, panels.column_panels, floors, self.values)
+
+    def solve(self, right: Array) -> Array:
+        """Return M⁻¹ times a flat array."""
+        columns = flat(right).reshape(len(self.panels.order), -1)
+        solution, work = np.empty_like(columns), np.empty(columns.shape[::-1])
+        substitute(self.panels.layout, self.values, self.panels.order, columns, work, solution)
+        return solution.ravel()
 
 
 @compiled
 def _factorise(
-    start: int,
-    stop: int,
-    matrix: tuple[Indices, Indices, Array],
-    factor: tuple[Indices, Indices, Indices, Array],
-    diagonal: Array,
-    walk: tuple[Indices, Indices, Indices, Indices],
-    scratch: tuple[Array, Array],
-    block: Sized,
+    start: int, stop: int, layout: Layout, column_panels: Indices, floors: Array, values: Array
 ) -> None:
-    """Compute rows of L, each by a sparse triangular solve with the rows above it."""
-    earlier, row_starts, couplings = matrix
-    column_starts, column_ends, rows, blocks = factor
-    parent, visited, path, reach = walk
-    work, solved = scratch
-    size = len(block)
-    area = size * size
-    floors = np.empty(size)
-    for row in range(max(start, 0), stop):
-        top = len(reach)
-        for entry in range(row_starts[row], row_starts[row + 1]):
-            node, depth = earlier[entry], 0
-            for i in range(size):
-                work[node * area + i * size + i] += couplings[entry]
-            while visited[node] != row:
-                visited[node], path[depth] = row, node
-                node, depth = parent[node], depth + 1
-            top -= depth
-            for step in range(depth):
-                reach[top + step] = path[step]
-        own = row * area
-        for i in range(size):
-            entry = diagonal[own + i * size + i]
-            floors[i] = _LEAST_PIVOT * entry if entry > 0 else 1.0
-        for node in reach[top:]:
-            solved[:] = 0
-            _add_product(solved, 0, 1.0, diagonal, node * area, work, node * area, block, block)
-            for i in range(area):
-                work[node * area + i] = 0
-            last = np.intp(column_ends[node])
-            for i in range(size):
-                for j in range(size):
-                    blocks[last * area + i * size + j] = solved[j * size + i]
-            for entry in range(np.intp(column_starts[node]), last):
-                below = rows[np.uintp(entry)] * area
-                _add_product(work, below, -1.0, blocks, entry * area, solved, 0, block, block)
-            _add_product(diagonal, own, -1.0, blocks, last * area, solved, 0, block, block)
-            rows[last], column_ends[node] = row, last + 1
-        _invert_root(diagonal[own : own + area], floors)
-
-
-@compiled
-def _invert_root(block: Array, floors: Array) -> None:
-    """Replace a symmetric block by the inverse of its lower Cholesky factor."""
-    size = len(floors)
-    for i in range(size):
-        for j in range(i + 1):
-            total = block[i * size + j]
+    """Factorise each panel, and subtract its outer product from the later ones."""
+    first_columns, value_starts, row_starts, all_rows = layout
+    relative = np.empty(len(floors), np.uint32)
+    for panel in range(start, stop):
+        first, rows = first_columns[panel], all_rows[row_starts[panel] : row_starts[panel + 1]]
+        width, height = first_columns[panel + 1] - first, len(rows)
+        below = np.empty((width, height - width))
+        for j in range(width):
+            column = value_starts[panel] + j * height
             for k in range(j):
-                total -= block[i * size + k] * block[j * size + k]
-            if j < i:
-                block[i * size + j], block[j * size + i] = total * block[j * size + j], 0.0
-            else:
-                block[i * size + i] = 1 / np.sqrt(max(total, floors[i]))
-    for i in range(size):
-        for j in range(i):
-            total = 0.0
-            for k in range(j, i):
-                total -= block[i * size + k] * block[k * size + j]
-            block[i * size + j] = total * block[i * size + i]
+                known = value_starts[panel] + k * height + j
+                _add_multiple(values, column + j, -values[known], values, known, height - j)
+            scale = 1 / np.sqrt(max(values[column + j], floors[first + j]))
+            values[column + j] = scale
+            for i in range(j + 1, height):
+                values[np.uintp(column + i)] *= scale
+            for i in range(height - width):
+                below[j, i] = values[np.uintp(column + width + i)]
+        if height == width:
+            continue
+        update, later, target = np.dot(below.T, below), rows[width:], -1
+        for j in range(len(later)):
+            if column_panels[later[j]] != target:
+                target = column_panels[later[j]]
+                position = row_starts[target]
+                for i in range(j, len(later)):
+                    while all_rows[np.uintp(position)] != later[np.uintp(i)]:
+                        position += 1
+                    relative[np.uintp(i)] = position - row_starts[target]
+            target_height = row_starts[target + 1] - row_starts[target]
+            column = value_starts[target] + (later[j] - first_columns[target]) * target_height
+            for i in range(j, len(later)):
+                values[np.uintp(column + relative[np.uintp(i)])] -= update[j, np.uintp(i)]
 
 
 @compiled
-def _substitute(
-    factor: tuple[Indices, Indices, Array, Array],
-    order: Indices,
-    right: Array,
-    work: Array,
-    solution: Array,
-    block: Sized,
-    columns: Sized,
-) -> None:
-    """Solve with L and then with Lᵀ."""
-    column_starts, rows, blocks, inverses = factor
-    area, width = len(block) ** 2, len(block) * len(columns)
-    known = np.empty(width)
-    for node in range(len(order)):
-        given = order[node] * width < len(right)
-        for c in range(width):
-            work[node * width + c] = right[np.uintp(order[node] * width + c)] if given else 0.0
-    for node in range(len(order)):
-        known[:] = 0
-        _add_product(known, 0, 1.0, inverses, node * area, work, node * width, block, columns)
-        for c in range(width):
-            work[node * width + c] = known[c]
-        for entry in range(np.intp(column_starts[node]), np.intp(column_starts[node + 1])):
-            below = rows[np.uintp(entry)] * width
-            _add_product(work, below, -1.0, blocks, entry * area, known, 0, block, columns)
-    for node in range(len(order) - 1, -1, -1):
-        for c in range(width):
-            known[c], work[node * width + c] = work[node * width + c], 0.0
-        for entry in range(np.intp(column_starts[node]), np.intp(column_starts[node + 1])):
-            below = rows[np.uintp(entry)] * width
-            _add_product(known, 0, -1.0, blocks, entry * area, work, below, block, columns, True)
-        _add_product(work, node * width, 1.0, inverses, node * area, known, 0, block, columns, True)
-        if order[node] * width < len(right):
-            for c in range(width):
-                solution[np.uintp(order[node] * width + c)] = work[node * width + c]
-
-
-@compiled
-def _add_product(
-    out: Array,
-    out_at: int,
-    sign: float,
-    left: Array,
-    left_at: int,
-    right: Array,
-    right_at: int,
-    block: Sized,
-    columns: Sized,
-    transpose: bool = False,
-) -> None:
-    """Add ± a square block, or its transpose, times another block. All lie in flat arrays."""
-    size, n_columns = len(block), len(columns)
-    for i in range(size):
-        for j in range(n_columns):
-            total = 0.0
-            for k in range(size):
-                place = k * size + i if transpose else i * size + k
-                total += (
-                    left[np.uintp(left_at + place)] * right[np.uintp(right_at + k * n_columns + j)]
-                )
-            out[np.uintp(out_at + i * n_columns + j)] += sign * total
+def _add_multiple(out: Array, out_at: int, factor: float, x: Array, x_at: int, count: int) -> None:
+    for i in range(count):
+        out[np.uintp(out_at + i)] += factor * x[np.uintp(x_at + i)]

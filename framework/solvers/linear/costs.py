@@ -7,13 +7,14 @@ import numpy as np
 
 from ...operators.base import Operator
 from ...operators.gram import Gram
-from .pattern import Pattern, adjacency, bandwidth, minimum_degree
+from .ordering import adjacency, bandwidth, minimum_degree
+from .pattern import Pattern
 
 _MAX_ENTRIES = 150_000_000  # 1.2 GB
 _SMALL_BLOCK = 64
 _DENSE_BLOCK = 2000
 # What ADMM typically needs with an exact x-step.
-_FACTORISATIONS, _SOLVES = 4, 100
+_FACTORISATIONS, _SOLVES, _BLAS_SPEEDUP = 8, 100, 3
 # Without one, news crosses the graph an edge at a time, and iterations grow with its depth.
 _LEAST_SWEEPS, _SWEEPS_PER_LEVEL, _SWEEP_COST_PER_ENTRY = 300, 60, 10
 # Anything cheaper than this is factorised, since that route is the surest.
@@ -36,8 +37,6 @@ def has_dense_gram(operator: Operator, force: bool) -> bool:
 def affordable_pattern(gram: Gram, size: int, force: bool) -> Pattern | None:
     """Analyse the matrix, unless its factor would be too large or slower than doing without."""
     block, width = gram.block_size, size // gram.n_nodes
-    if not len(gram.pairs):
-        return Pattern.of(gram.pairs, np.arange(gram.n_nodes))
     links, budget = adjacency(gram.n_nodes, gram.pairs), np.inf
     if not force:
         section = bandwidth(links)
@@ -45,10 +44,10 @@ def affordable_pattern(gram: Gram, size: int, force: bool) -> Pattern | None:
         sweep = width * (_SWEEP_COST_PER_ENTRY * len(gram.pairs) + 4 * block * gram.n_nodes)
         budget = max(sweeps * sweep, _ALWAYS_AFFORDABLE)
         # The widest section becomes a dense triangle, though a good order may halve its side.
-        if _FACTORISATIONS * (block * section / 2) ** 3 / 6 > budget:
+        if _FACTORISATIONS * (block * section / 2) ** 3 / 6 / _BLAS_SPEEDUP > budget:
             return None
-    pattern = Pattern.of(gram.pairs, minimum_degree(links), _MAX_ENTRIES / (block**2 + 0.5))
+    pattern = Pattern.of(gram.pairs, minimum_degree(links), block, _MAX_ENTRIES / block**2)
     if pattern is None:
         return None
-    cost = _FACTORISATIONS * pattern.n_products * block**3
+    cost = _FACTORISATIONS * pattern.products.sum() * block**3 / _BLAS_SPEEDUP
     return pattern if cost + _SOLVES * 2 * pattern.n_entries * block * width <= budget else None

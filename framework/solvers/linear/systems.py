@@ -6,17 +6,15 @@ from functools import reduce
 from operator import add
 from typing import TypeAlias
 
-import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 
 from ...arrays import Array
 from ...operators.base import Operator
 from ...operators.gram import Gram
 from ...prox.affine_set import AffineSet
-from .cholesky import BlockCholesky, DenseCholesky
+from .cholesky import DenseCholesky, Panels, SparseCholesky
 from .costs import affordable_pattern, has_dense_gram, has_small_gram
-from .pattern import Pattern
-from .stars import stars
+from .stars import StarInverse
 
 Part: TypeAlias = tuple[Operator, Array]
 Inverse: TypeAlias = Callable[[Array], Array]
@@ -38,31 +36,26 @@ class Systems:
 
     size: int
     equations: AffineSet | None = None
-    pattern: Pattern | None = None
+    panels: Panels | None = None
 
     def bound(self, parts: Sequence[Part]) -> Inverse:
         """Invert a matrix that is at least M and needs no fill."""
         gram = self._total([bounded_gram(*part) for part in parts])
-        if gram.n_nodes == 1:
-            return self._within_equations(_single_block(gram))
-        starred = stars(gram)
-        pattern = Pattern.of(starred.pairs, np.arange(starred.n_nodes))
-        assert pattern is not None
-        factor = BlockCholesky(starred, pattern)
-        return self._within_equations(lambda right: factor.solve(right, gram.n_nodes))
+        return self._within_equations(_single_block(gram) or StarInverse(gram).solve)
 
     def factorised(self, parts: Sequence[Part], *, force: bool = False) -> Inverse | None:
         """Invert M by Cholesky, unless products with M would be cheaper or there is no matrix."""
         if not all(has_dense_gram(operator, force) for operator, _ in parts):
             return None
         gram = self._total([operator.gram(weights) for operator, weights in parts])
-        if gram.n_nodes == 1:
-            return self._within_equations(_single_block(gram))
-        if not self._knows(gram):
-            self.pattern = affordable_pattern(gram, self.size, force or self.pattern is not None)
-        if self.pattern is None:
-            return None
-        return self._within_equations(BlockCholesky(gram, self.pattern).solve)
+        if gram.n_nodes == 1 or not len(gram.pairs):
+            return self._within_equations(_single_block(gram) or StarInverse(gram).solve)
+        if self.panels is None or not self.panels.fit(gram):
+            pattern = affordable_pattern(gram, self.size, force or self.panels is not None)
+            if pattern is None:
+                return None
+            self.panels = Panels(pattern, gram.block_size)
+        return self._within_equations(SparseCholesky(gram, self.panels).solve)
 
     def iterative(self, parts: Sequence[Part]) -> Inverse:
         """Invert M approximately, by conjugate gradients preconditioned with its bound."""
@@ -77,11 +70,6 @@ class Systems:
             matrix, tangent(right), rtol=_CG_TOLERANCE, maxiter=_CG_MAX_STEPS, M=bound
         )[0]
 
-    def _knows(self, gram: Gram) -> bool:
-        known = self.pattern
-        same_nodes = known is not None and len(known.order) == gram.n_nodes
-        return known is not None and same_nodes and np.array_equal(known.pairs, gram.pairs)
-
     def _total(self, grams: Sequence[Gram]) -> Gram:
         total = reduce(add, grams)
         if self.equations is None:
@@ -95,7 +83,9 @@ class Systems:
         return lambda right: tangent(inverse(tangent(right)))
 
 
-def _single_block(gram: Gram) -> Inverse:
+def _single_block(gram: Gram) -> Inverse | None:
+    if gram.n_nodes > 1:
+        return None
     if gram.order > 1:
         return DenseCholesky(gram).solve
     scale = gram.blocks.item() or 1.0
