@@ -185,6 +185,7 @@ class Segment(Penalty, Reading):
     input: Annotated[Columns, _option("Inputs that explain them.", "COLS")] = None
     ignore: Annotated[Columns, _option("Columns that are no signals.", "COLS")] = None
     segments: Annotated[int | None, _option("Number of segments.", "K", min=1)] = None
+    min_size: Annotated[int | None, _option("Fewest samples in a segment.", "N", min=1)] = None
     na: Annotated[int, _option("Number of past outputs.", "N", min=0)] = 0
     nb: Annotated[int | None, _option("Number of past inputs; by default --na.", "N", min=1)] = None
     nk: Annotated[

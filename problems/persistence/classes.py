@@ -8,9 +8,13 @@ from importlib import import_module
 from typing import Any, NoReturn
 
 ESTIMATORS = (
+    "GPCA",
+    "KSubspaces",
+    "LowRankRepresentation",
     "PWARX",
     "PWARegressor",
     "SegmentedRegression",
+    "SparseSubspaceClustering",
     "SubspaceClustering",
     "SubspacePursuit",
 )

@@ -37,6 +37,8 @@ def run(options: Predict) -> Outcome:
         outcome = describe_run(
             model, Record(X, _outputs(model, source, options, len(X))), "new data"
         )
+    elif hasattr(model, "components_"):
+        outcome = _reduce(model, source, options)
     else:
         outcome = _label(model, source, options)
     outcome.facts["model"] = type(model).__name__
@@ -55,6 +57,23 @@ def _label(model: Any, source: Source, options: Predict) -> Outcome:
     outcome = describe("Prediction", model, cleaned, labels, truth)
     add_repairs(outcome, source, X, cleaned, np.nan_to_num(X.to_numpy() - cleaned.to_numpy()))
     return outcome
+
+
+def _reduce(model: Any, source: Source, options: Predict) -> Outcome:
+    X = _features(model, source, options, gaps=True)
+    coordinates = np.asarray(model.transform(as_fitted(model, X)))
+    cleaned = pd.DataFrame(model.inverse_transform(coordinates), columns=X.columns)
+    draw = partial(plots.plot_corruption, X - cleaned)
+    return Outcome(
+        "Prediction",
+        f"{counted(len(X), 'sample')} on {counted(coordinates.shape[1], 'component')}",
+        {"n_samples": len(X), "n_components": coordinates.shape[1]},
+        pictures=[stacked("corrupted.png", "Each entry minus its cleaned value.", [draw])],
+        files={
+            "coordinates.csv": pd.DataFrame(coordinates).add_prefix("component"),
+            "cleaned.csv": source.with_values(cleaned),
+        },
+    )
 
 
 def _simulate(model: Any, source: Source, options: Predict) -> Outcome:
@@ -121,12 +140,13 @@ def _features(model: Any, source: Source, options: Predict, gaps: bool = False) 
 
 
 def _outputs(model: Any, source: Source, options: Predict, n_samples: int) -> pd.DataFrame:
-    """Return the measured outputs if ``--output`` names them, and else a table of NaN."""
-    n_outputs = np.size(model.intercept_[0])
-    names = ["y"] if n_outputs == 1 else [f"y{n + 1}" for n in range(n_outputs)]
+    """Return the measured outputs if the file has them, and else a table of NaN."""
+    n_outputs, known = np.size(model.intercept_[0]), model.output_names_
+    names = known or (["y"] if n_outputs == 1 else [f"y{n + 1}" for n in range(n_outputs)])
     if options.output:
-        y = source.numbers(options.output)
-        return renamed(y, y.columns if y.shape[1] == n_outputs else names, "output")
+        return renamed(source.numbers(options.output), names, "output")
+    if known and all(source.has(name, by_position=False) for name in known):
+        return source.numbers(known, gaps=True)
     return pd.DataFrame(np.nan, range(n_samples), names)
 
 

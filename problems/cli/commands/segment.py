@@ -34,9 +34,11 @@ def run(options: Segment) -> Outcome:
     X = lagged(pd.concat([record.u, y], axis=1), names)
     start = len(y) - len(X)
 
-    model = SegmentedRegression(n_segments=options.segments, lam=options.lam)
+    model = SegmentedRegression(
+        n_segments=options.segments, lam=options.lam, min_size=options.min_size
+    )
     model.fit(X if names else None, y[start:].squeeze(axis=1))
-    breakpoints = model.breakpoints_ + start
+    breakpoints, spikes = model.breakpoints_ + start, model.outliers_ + start
     labels = np.searchsorted(breakpoints, np.arange(len(y)), side="right")
     fitted = pd.DataFrame(np.nan, y.index, y.columns)
     values = model.predict(X if names else None, segments=model.labels_)
@@ -49,8 +51,12 @@ def run(options: Segment) -> Outcome:
     outcome = Outcome(
         "Segmentation",
         f"{counted(n_segments, 'segment')} in {counted(len(y), 'sample')} of {_signals(y)}",
-        facts | {"n_segments": n_segments, "breakpoints": breakpoints},
-        {"Samples": f"{len(y):,}", "Changes": f"{len(breakpoints):,}"},
+        facts | {"n_segments": n_segments, "breakpoints": breakpoints, "spikes": spikes},
+        {
+            "Samples": f"{len(y):,}",
+            "Changes": f"{len(breakpoints):,}",
+            "Spikes ignored": f"{len(spikes):,}",
+        },
         {"Segments": segments},
         files={
             "segments.csv": segments,
