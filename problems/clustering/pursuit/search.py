@@ -2,22 +2,36 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from operator import attrgetter
+from typing import NamedTuple
 
 import numpy as np
 
-from proxfuse import Array, Indices
+from proxfuse import Array, Graph
 
 from ...parallel import run_jobs
+from .choice import choose
 from .pruning import prune
-from .starts import graph_labels, local_start, rough_clean, subspaces_of
+from .starts import graph_start, local_start, neighbour_graph, rough_clean
 from .subspace import NoisySubspace, RowFits
 from .table1 import pursue
 from .union import SETTLED, Union
 
-# Each graph start: whether its rows were cleaned around a low-rank fit or only clipped, the share
-# of the union's rank that it whitens, and whether by a ridge. Later starts grow from single rows.
-_GRAPHS = ((True, 0.5, True), (False, 0.5, True), (True, 1.0, False), (True, 0.5, False))
+
+class _View(NamedTuple):
+    """How the rows are prepared for a neighbour graph."""
+
+    low_rank: bool  # Cleaned around a low-rank fit, or only clipped, as suits heavy corruption.
+    share: float  # Of the union's rank that is whitened.
+    ridge: bool
+
+
+# The first starts cut these graphs. Later ones grow from single rows.
+_GRAPHS = (
+    _View(low_rank=True, share=0.5, ridge=True),
+    _View(low_rank=False, share=0.5, ridge=True),
+    _View(low_rank=True, share=1.0, ridge=False),
+    _View(low_rank=True, share=0.5, ridge=False),
+)
 _TRIAL_ROUNDS = 2
 _FINAL_ROUNDS = 30
 _GROWTH_ROUNDS = 3
@@ -46,8 +60,13 @@ class Search:
         """The rows, roughly cleaned without knowledge of their clusters."""
         return rough_clean(self.X, min(self.rank, min(self.X.shape) // 2))
 
+    @cached_property
+    def graph(self) -> Graph:
+        """The neighbour graph of the first start."""
+        return self._graph_of(self.cleaned, _GRAPHS[0])
+
     def run(self, lam: float, n_init: int, rng: np.random.Generator, n_jobs: int | None) -> Union:
-        """Try up to ``n_init`` starts, and finish the one with the lowest objective."""
+        """Try up to ``n_init`` starts, and finish the best."""
         seeds = rng.integers(2**32, size=n_init)
 
         def restart(number: int) -> Union:
@@ -56,31 +75,26 @@ class Search:
             n_rounds = _TRIAL_ROUNDS if number else _FINAL_ROUNDS
             return pursued.refine(self.X, self.affine, n_rounds)
 
-        first = restart(0)
-        others = [] if first.is_exact(self.X) else run_jobs(restart, range(1, n_init), n_jobs)
-        if others:  # The first has had more rounds, so it meets the best of the rest as an equal.
-            rival = min(others, key=attrgetter("objective"))
-            first = min(first, self._finish(rival), key=attrgetter("objective"))
-        return prune(self.X, self.reseed(first, rng), self.affine)
+        best = restart(0)
+        if n_init > 1 and not best.is_exact(self.X):
+            rival = self._choose(*run_jobs(restart, range(1, n_init), n_jobs))
+            best = self._choose(best, self._finish(rival))
+        return prune(self.X, self.reseed(best, rng), self.affine)
 
     def start(self, number: int, rng: np.random.Generator) -> list[NoisySubspace]:
         """Return the start with this number."""
         if number < (len(_GRAPHS) if len(self.dims) > 1 else 2):
-            rows, labels = self.graph_cut(number)
-            return subspaces_of(rows, labels, self.dims, self.affine)
+            rows = self.cleaned if _GRAPHS[number].low_rank else rough_clean(self.X, 0)
+            if len(self.dims) == 1:
+                return [NoisySubspace.through(rows, self.dims[0], self.affine)]
+            graph = self._graph_of(rows, _GRAPHS[number]) if number else self.graph
+            return graph_start(rows, graph, self.dims, self.affine)
         grown: dict[int, NoisySubspace] = {}
         costs = np.full(len(self.X), np.inf)
         for j in rng.permutation(len(self.dims)):
             grown[j], fits = self._grow(costs, 1 - len(grown) / len(self.dims), self.dims[j], rng)
             costs = np.minimum(costs, fits.costs)
         return [grown[j] for j in sorted(grown)]
-
-    def graph_cut(self, number: int) -> tuple[Array, Indices]:
-        """Return the rows that a graph start works on, and their clusters."""
-        low_rank, share, ridge = _GRAPHS[number]
-        rows = self.cleaned if low_rank else rough_clean(self.X, 0)
-        rank = max(round(share * self.rank), 2)
-        return rows, graph_labels(rows, len(self.dims), self.affine, rank, ridge)
 
     def reseed(self, union: Union, rng: np.random.Generator) -> Union:
         """Move the subspace that is needed least to the rows that fit worst, while that pays."""
@@ -94,8 +108,10 @@ class Search:
             )
             trial, target = union.with_subspace(spare, *grown), union.objective - SETTLED
             failures += 1
-            if trial.objective < target and (trial := self._finish(trial)).objective < target:
-                union, failures = trial, 0
+            if trial.objective < target:
+                trial = self._finish(trial)
+                if trial.objective < target and self._choose(union, trial) is trial:
+                    union, failures = trial, 0
         return union
 
     def _grow(
@@ -113,6 +129,15 @@ class Search:
             members = np.argsort(fits.costs)[: round(n_members)]
             subspace = subspace.refit(rows[members], self.affine, _GROWTH_STEPS, fits.take(members))
         return subspace, subspace.regress(self.X, _SETTLING_STEPS)
+
+    def _graph_of(self, rows: Array, view: _View) -> Graph:
+        rank = max(round(view.share * self.rank), 2)
+        return neighbour_graph(rows, len(self.dims), self.affine, rank, view.ridge)
+
+    def _choose(self, *unions: Union) -> Union:
+        if len(self.dims) == 1:
+            return min(unions, key=lambda union: union.objective)
+        return choose(self.X, unions, self.graph)
 
     def _finish(self, union: Union) -> Union:
         return union.refine(self.X, self.affine, _FINAL_ROUNDS)

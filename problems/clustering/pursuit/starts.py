@@ -4,10 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
-from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
-from proxfuse import Array, CosineKernel, Indices, knn_graph
+from proxfuse import Array, CosineKernel, Graph, knn_graph, unit_rows
 
 from ..spectral import spectral_partition
 from ..subspaces import principal_axes
@@ -59,34 +58,28 @@ def rough_clean(X: Array, rank: int) -> Array:
 
 def directions(rows: Array, affine: bool) -> Array:
     """Return unit vectors that lie in linear subspaces, even if the rows lie in affine ones."""
-    return np.asarray(normalize(np.column_stack([rows, np.ones((len(rows), int(affine)))])))
+    return unit_rows(np.column_stack([rows, np.ones((len(rows), int(affine)))]))
 
 
-def graph_labels(rows: Array, n_clusters: int, affine: bool, rank: int, ridge: bool) -> Indices:
-    """Cut a graph of neighbours by angle.
+def neighbour_graph(rows: Array, n_clusters: int, affine: bool, rank: int, ridge: bool) -> Graph:
+    """Join each row to its neighbours by angle.
 
     Whitening the ``rank`` leading components first pushes nearby subspaces apart. The others are
     dropped, or with ``ridge`` are faded out.
     """
-    if n_clusters == 1:
-        return np.zeros(len(rows), int)
     left, values, _ = randomized_svd(directions(rows, affine), 4 * rank, n_iter=2, random_state=0)
     knee = max(values[min(rank, len(values) - 1)], RESOLUTION)
     features = left * values / np.hypot(values, knee if ridge else RESOLUTION)
     n_neighbors = int(np.clip(len(rows) // (2 * n_clusters), 1, _N_NEIGHBORS))
-    graph = knn_graph(
-        features if ridge else features[:, :rank],
-        n_neighbors,
-        CosineKernel(_KERNEL_POWER),
-        metric="angle",
-    )
-    return spectral_partition(graph.to_sparse(), n_clusters)
+    kept = features if ridge else features[:, :rank]
+    return knn_graph(kept, n_neighbors, CosineKernel(_KERNEL_POWER), metric="angle")
 
 
-def subspaces_of(
-    rows: Array, labels: Indices, dims: Sequence[int], affine: bool
+def graph_start(
+    rows: Array, graph: Graph, dims: Sequence[int], affine: bool
 ) -> list[NoisySubspace]:
-    """Fit a subspace to each cluster, giving the larger dimensions to those that need them."""
+    """Cut the graph and fit each part, giving the larger dimensions to those that need them."""
+    labels = spectral_partition(graph.to_sparse(), len(dims))
     parts = [rows[labels == label] for label in range(len(dims))]
     if len(set(dims)) > 1:
         misfits = np.array([_log_misfits(part, dims, affine) for part in parts])

@@ -1,0 +1,198 @@
+"""Accuracy, time and memory of SubspacePursuit with default settings.
+
+python benchmarks/pursuit.py [CASE ...] [--shared DIR] [--seed N]
+"""
+
+import argparse
+import resource
+import runpy
+import sys
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+
+from proxfuse.problems import SubspacePursuit, clustering_error, subspace_error
+from proxfuse.problems.clustering.pursuit import search, starts
+from proxfuse.problems.datasets import make_corrupted_subspaces
+
+RECOVERED = 0.01  # The paper's threshold, for the subspace error and for ‖E − Ê‖².
+
+
+def timed(function, *args):
+    wall, cpu = time.perf_counter(), time.process_time()
+    value = function(*args)
+    return value, time.perf_counter() - wall, time.process_time() - cpu
+
+
+def warm_up():
+    SubspacePursuit(2, 4).fit(make_corrupted_subspaces(2000, 50, 2, 4).X)
+
+
+def recoveries(shape, corrupted, n_draws, seed, any_units=False, **settings):
+    """Print in how many draws the subspaces and the errors are recovered."""
+    counts, seconds = np.zeros(2, int), 0
+    for draw in range(seed, seed + n_draws):
+        data = make_corrupted_subspaces(*shape, corrupted=corrupted, random_state=draw)
+        unit = 10 ** np.random.default_rng(draw).uniform(-8, 8) if any_units else 1
+        model, wall, _ = timed(SubspacePursuit(*shape[2:], **settings).fit, unit * data.X)
+        misfit = np.sum((model.errors_ / unit - data.errors) ** 2)
+        counts += np.less([subspace_error(data.bases, model.bases_), misfit], RECOVERED)
+        seconds += wall
+    print(
+        f"(n, d, k, l) = {shape}, corrupted {corrupted}: subspaces {counts[0]}, E {counts[1]} "
+        f"of {n_draws}; {seconds / n_draws:.2f} s a fit"
+    )
+
+
+def small(args):
+    for n_clusters in (2, 3):
+        recoveries((24, 12, n_clusters, 2), 3, 500, args.seed)
+
+
+def heavy(args):
+    for n_clusters, share in ((5, 0.25), (10, 0.1), (5, 0.4)):
+        recoveries((1000, 50, n_clusters, 4), share, 20, args.seed, any_units=True)
+
+
+def without_table1():
+    return mock.patch.object(search, "pursue", lambda X, start, *_: start.subspaces)
+
+
+def ablation(args):
+    """One start, with and without the ADMM iterations between it and the refinement."""
+    for shape, share, n_draws in (((60, 20, 3, 3), 0.2, 200), ((300, 50, 5, 4), 0.3, 50)):
+        recoveries(shape, share, n_draws, args.seed, n_init=1)
+        with without_table1():
+            print("  without Table 1:", end=" ")
+            recoveries(shape, share, n_draws, args.seed, n_init=1)
+
+
+def shuffled(path, seed):
+    data = np.load(path)
+    order = np.random.default_rng(seed).permutation(len(data["X"]))
+    return data["X"][order], data["labels"][order].astype(int)
+
+
+def stage_errors(X, labels):
+    """The errors of the graph cut, of robust assignment to its subspaces, and of the whole fit."""
+    count, stages = len(np.unique(labels)), {}
+    cut, pursue = starts.spectral_partition, search.pursue
+
+    def record_cut(*args):
+        return stages.setdefault("cut", cut(*args))
+
+    def record_start(rows, start, *args):
+        stages["rows"], stages["start"] = rows, start.labels
+        return pursue(rows, start, *args)
+
+    with (
+        mock.patch.object(starts, "spectral_partition", record_cut),
+        mock.patch.object(search, "pursue", record_start),
+    ):
+        model, seconds, _ = timed(SubspacePursuit(count, 9).fit, X)
+    # The search sees the rows in an order of its own.
+    index = {row.tobytes(): i for i, row in enumerate(model.scaling_.apply(X))}
+    seen = labels[[index[row.tobytes()] for row in stages["rows"]]]
+    errors = [clustering_error(seen, stages[name]) for name in ("cut", "start")]
+    return [*(100 * np.array([*errors, clustering_error(labels, model.labels_)])), seconds]
+
+
+def yaleb(args):
+    X, labels = shuffled(args.shared / "data/yaleb.npz", args.seed)
+    for size, firsts in ((10, (0, 3, 6, 9)), (19, (0,))):
+        groups = [(labels >= first) & (labels < first + size) for first in firsts]
+        cut, start, fit, seconds = np.mean([stage_errors(X[g], labels[g]) for g in groups], axis=0)
+        print(
+            f"Yale B, {size} people: graph cut {cut:.2f}%, robust assignment to it {start:.2f}%, "
+            f"whole fit {fit:.2f}%; {seconds:.1f} s a fit"
+        )
+
+
+def missing(args):
+    for settings in ({"dim": 3, "affine": True}, {"dim": 4}):
+        errors = []
+        for seed in range(args.seed, args.seed + 10):
+            X, labels = shuffled(args.shared / "data/hopkins_missing.npz", seed)
+            errors.append(clustering_error(labels, SubspacePursuit(3, **settings).fit_predict(X)))
+        print(f"hopkins_missing, {settings}: mean {np.mean(errors):.2%}, worst {max(errors):.2%}")
+
+
+def hopkins(args):
+    """Every sequence, with up to half of the frames cut from one end of a fifth of the tracks."""
+    rng, errors = np.random.default_rng(args.seed), []
+    for path in sorted((args.shared / "data/hopkins").glob("*.npz")):
+        X, labels = shuffled(path, args.seed)
+        for row in np.flatnonzero(rng.random(len(X)) < 0.2):
+            X[row, :: rng.choice([-1, 1])][: 2 * rng.integers(1, X.shape[1] // 4 + 1)] = np.nan
+        model = SubspacePursuit(len(np.unique(labels)), 3, affine=True)
+        errors.append(clustering_error(labels, model.fit_predict(X)))
+    print(f"Hopkins with gaps: mean {np.mean(errors):.2%}, median {np.median(errors):.2%}")
+
+
+def peak_bytes():
+    if sys.platform == "linux":  # There, ru_maxrss is inherited from the parent.
+        return 1024 * int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+
+
+def measured_fit(path):
+    """Run in a fresh process, so that its peak memory is that of the data and the fit."""
+    warm_up()
+    before, X = peak_bytes(), np.load(path)
+    model, wall, cpu = timed(SubspacePursuit(5, 4).fit, X)
+    memory = (peak_bytes() - before) / X.nbytes
+    return model.bases_, wall, cpu, memory, timed(model.clean, X)[1]
+
+
+def fit_at_size(n_samples, seed):
+    data = make_corrupted_subspaces(n_samples, 50, 5, 4, corrupted=0.05, random_state=seed)
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        ProcessPoolExecutor(1, get_context("spawn")) as pool,
+    ):
+        np.save(path := Path(folder) / "X.npy", data.X)
+        bases, wall, cpu, memory, cleaning = pool.submit(measured_fit, path).result()
+    print(
+        f"n = {n_samples:,}: subspace error {subspace_error(data.bases, bases):.0e}, fit {wall:.2f} s "
+        f"({cpu:.2f} s of CPU), clean {cleaning:.3f} s, peak memory {memory:.1f} times the data"
+    )
+    return data.X, wall, cpu
+
+
+def large(args):
+    X, wall, cpu = fit_at_size(200_000, args.seed)
+    iterate = runpy.run_path(args.shared / "baselines.py")["pursuit_iterations"]
+    _, plain_wall, plain_cpu = timed(iterate, X, 5, 4, 15)
+    print(
+        f"15 iterations in plain NumPy: {plain_wall:.2f} s, {plain_wall / wall:.1f} times as long "
+        f"({plain_cpu / cpu:.1f} times the CPU)"
+    )
+
+
+def sizes(args):
+    for n_samples in (100, 10_000, 100_000, 1_000_000):
+        fit_at_size(n_samples, args.seed)
+
+
+CASES = {
+    case.__name__: case for case in (small, heavy, ablation, yaleb, missing, hopkins, large, sizes)
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(CASES))
+    parser.add_argument(
+        "--shared", type=Path, default=Path(__file__).resolve().parents[2] / "shared"
+    )
+    parser.add_argument("--seed", type=int, default=10_000)
+    arguments = parser.parse_args()
+    if unknown := set(arguments.cases) - set(CASES):
+        parser.error(f"unknown case {unknown.pop()}")
+    warm_up()
+    for name in arguments.cases or CASES:
+        CASES[name](arguments)
