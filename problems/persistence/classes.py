@@ -26,6 +26,10 @@ RECORDS = {
     "..clustering.pursuit.subspace": ("NoisySubspace",),
     "..fusion": ("FusionPath",),
     "..scaling": ("Scaling",),
+    "..sysid.hinges": ("Hinges",),
+    "..sysid.lags": ("Lags",),
+    "..sysid.pwarx": ("CandidateScore",),
+    "..sysid.switches": ("Switches",),
     "..sysid.partition": ("PiecewiseAffine", "Region"),
     ".classes": ("UnsavedFunction",),
 }

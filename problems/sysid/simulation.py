@@ -82,6 +82,16 @@ class Runs:
         _simulate(*model.arrays(), self.ages, self.n_fed, regressors, outputs)
         return regressors, outputs
 
+    def ahead(self, model: Model, horizon: int) -> Array:
+        """Return each output as predicted ``horizon`` steps before, or from its run's start."""
+        outputs = self.simulate(model)[1]
+        if horizon < len(self):
+            for phase in range(horizon):
+                runs = self.cut(horizon, phase)
+                ends = runs.ages == horizon - 1
+                outputs[ends] = runs.simulate(model)[1][ends]
+        return outputs
+
     def errors(self, model: Model) -> Array:
         """Return the measured outputs less the simulated ones."""
         return np.asarray(self.outputs - self.simulate(model)[1])

@@ -1,0 +1,102 @@
+"""A fitted PWARX model as a control engineer reads it: equations, regions and poles."""
+
+import html
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from proxfuse import Array
+
+from .export import companion
+from .lags import Lags
+from .partition import Region
+
+# Text shows this many modes; a continuous model can have hundreds.
+_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class ModeSummary:
+    """One mode.
+
+    Attributes
+    ----------
+    mode : int
+    n_samples : int
+        The training samples in its region.
+    equations : tuple of str
+        The difference equation of each output.
+    region : tuple of str
+        The inequalities that hold in the mode.
+    coefficients, standard_errors : ndarray of shape (n_outputs, n_regressors + 1)
+        The intercept comes last.
+    poles : ndarray of complex
+        The poles of this mode's dynamics, the largest first.
+    """
+
+    mode: int
+    n_samples: int
+    equations: tuple[str, ...]
+    region: tuple[str, ...]
+    coefficients: Array
+    standard_errors: Array
+    poles: Array
+
+    def __str__(self) -> str:
+        lines = [f"Mode {self.mode}: {self.n_samples:,} samples"]
+        for equation, errors in zip(self.equations, self.standard_errors, strict=True):
+            lines += [equation, "standard errors  " + ", ".join(f"{e:.2g}" for e in errors)]
+        lines += [f"{'  and' if i else 'where'} {row}" for i, row in enumerate(self.region)]
+        if len(self.poles):
+            unstable = " (outside the unit circle)" if abs(self.poles[0]) > 1 else ""
+            poles = ", ".join(_pole(pole) for pole in self.poles if pole.imag >= 0)
+            lines.append(f"poles  {poles}{unstable}")
+        return "\n  ".join(lines)
+
+
+@dataclass(frozen=True, repr=False)
+class Summary:
+    """A headline and a `ModeSummary` for each mode. Printing shows the ten most visited."""
+
+    headline: str
+    modes: tuple[ModeSummary, ...]
+
+    def __repr__(self) -> str:
+        parts = [self.headline, *map(str, self.modes[:_SHOWN])]
+        if rest := self.modes[_SHOWN:]:
+            count = sum(mode.n_samples for mode in rest)
+            parts.append(f"{len(rest)} more modes hold {count:,} samples; see summary().modes.")
+        return "\n\n".join(parts)
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{html.escape(repr(self))}</pre>"
+
+
+def summarise_mode(
+    mode: int, n_samples: int, law: Array, errors: Array, region: Region, lags: Lags
+) -> ModeSummary:
+    """Describe the mode whose coefficients, with the intercept last, are ``law``."""
+    names = lags.names
+    equations = tuple(
+        f"{output}[t] = {_sum(row, [*names, ''])}"
+        for output, row in zip(lags.outputs, law, strict=True)
+    )
+    faces = tuple(f"{_sum(H, names)} <= {h:.6g}" for H, h in zip(region.H, region.h, strict=True))
+    poles = np.linalg.eigvals(companion(law[:, : lags.n_fed])).astype(complex)
+    poles = poles[np.argsort(-np.abs(poles), kind="stable")]
+    return ModeSummary(mode, n_samples, equations, faces, law, errors, poles)
+
+
+def _sum(weights: Array, names: Sequence[str]) -> str:
+    terms = [
+        f"{'-' if weight < 0 else '+'} {abs(weight):.6g} {name}".rstrip()
+        for weight, name in zip(weights, names, strict=True)
+        if weight or names[-1] == ""
+    ]
+    text = " ".join(terms) or "+ 0"
+    return text[2:] if text[0] == "+" else f"-{text[2:]}"
+
+
+def _pole(pole: complex) -> str:
+    return f"{pole.real:.5g}" + (f" ± {pole.imag:.3g}j" if pole.imag else "")
