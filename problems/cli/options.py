@@ -30,6 +30,15 @@ class Decimal(StrEnum):
     COMMA = ","
 
 
+class Kind(StrEnum):
+    """A class of piecewise-affine models."""
+
+    AUTO = "auto"
+    LINEAR = "linear"
+    CONTINUOUS = "continuous"
+    DISCONTINUOUS = "discontinuous"
+
+
 class Example(StrEnum):
     """A command that has built-in data."""
 
@@ -160,7 +169,7 @@ class Identify(Search, Reading):
     nb: Annotated[int | None, _option("Number of past inputs.", "N", min=0)] = None
     nk: Annotated[int, _option("Delay of the input, in samples.", "N", min=0)] = 1
     modes: Annotated[int | None, _option("Number of modes.", "K", min=1)] = None
-    kind: Annotated[str, _option("linear, continuous or discontinuous.", "KIND")] = "auto"
+    kind: Annotated[Kind, _option("linear, continuous or discontinuous.", "KIND")] = Kind.AUTO
     switch_on: Annotated[Columns, _option("A variable that decides the mode.", "NAME")] = None
     static: Annotated[bool, _flag("--static", "Fit a map from input to output: no lags.")] = False
     validation: Annotated[Path | None, _option("Another record to score on.", "FILE")] = None

@@ -71,4 +71,4 @@ def counted(count: int, noun: str) -> str:
 
 def format_number(value: float) -> str:
     """Write a number in a table."""
-    return f"{value:.5g}"
+    return f"{value:.6g}"

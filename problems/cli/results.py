@@ -5,6 +5,7 @@ import io
 import os
 import signal
 import threading
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -83,7 +84,8 @@ def _as_text(cells: "pd.Series[str]") -> "pd.Series[str]":
 
 def _png(picture: Picture) -> bytes:
     image = io.BytesIO()
-    with matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure = Figure(picture.size, _DPI, layout="constrained")
         picture.draw(figure)
         figure.savefig(image, format="png", dpi=_DPI)

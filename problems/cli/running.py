@@ -15,7 +15,7 @@ from .outcome import Outcome, format_number
 from .progress import working
 from .results import check_folder, render, write
 
-_PRINTED_ROWS, _PRINTED_COLUMNS = 12, 10
+_PRINTED_ROWS, _PRINTED_COLUMNS = 20, 10
 _FOR_DEVELOPERS = (DeprecationWarning, PendingDeprecationWarning, ImportWarning, ResourceWarning)
 
 
@@ -25,7 +25,7 @@ def run(options: Writing) -> None:
     try:
         check_folder(folder)
         with working("Applying the model" if name == "predict" else "Reading and fitting"):
-            outcome = compute(options)
+            outcome = _compute(options)
         with working("Drawing and writing"):
             files = render(outcome, [path.name for path in _inputs(options)])
             write(folder, files, _inputs(options))
@@ -42,7 +42,7 @@ def run(options: Writing) -> None:
         _say(f"{_summary(outcome)}\n\nWrote {', '.join(files)} to {folder}")
 
 
-def compute(options: Writing) -> Outcome:
+def _compute(options: Writing) -> Outcome:
     """Call the command's module, and keep the warnings that it raises."""
     command = import_module(f".commands.{options.command}", __package__)
     with warnings.catch_warnings(record=True) as caught:

@@ -1,6 +1,5 @@
 """Signals over time: simulations, their residuals, and segments."""
 
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -107,9 +106,7 @@ def plot_segments(
         rows = _envelope(model)
         parts = [part for part in np.split(rows, np.searchsorted(rows, breaks)) if len(part)]
         curves = [np.column_stack([part, model[part]]) for part in parts]
-        is_level = all(np.ptp(model[start:stop]) == 0 for start, stop in pairwise([0, *breaks]))
-        width = 1.8 if is_level and np.ptp(model[parts[-1]]) == 0 else 0.4
-        ax.add_collection(LineCollection(curves, colors=INK, linewidths=width, zorder=3))
+        ax.add_collection(LineCollection(curves, colors=INK, linewidths=1.5, zorder=3))
     ax.vlines(
         breaks - 0.5, 0, 1, GREY, "dashed", lw=1, transform=ax.get_xaxis_transform(), zorder=0
     )

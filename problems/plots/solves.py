@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
+from matplotlib.ticker import LogLocator, NullLocator
 from numpy.typing import ArrayLike
 
 from proxfuse import finite_array
@@ -72,8 +73,10 @@ def plot_path(model: Any, *, ax: Axes | None = None) -> Axes:
     ax = axes(ax)
     ax.plot(path.lams, path.n_groups, "o-", color=PALETTE[0], ms=4)
     ax.set(xlabel="λ", xscale="log" if np.min(path.lams) > 0 else "linear", yscale="log")
-    ax.yaxis.set_major_formatter("{x:g}")
-    ax.yaxis.set_minor_formatter("{x:g}" if np.max(path.n_groups) < 10 else "")
+    ax.set_ylim(0.9, 1.3 * max(np.max(path.n_groups), 2))
+    ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5), numticks=20))
+    ax.yaxis.set_major_formatter("{x:,.0f}")
+    ax.yaxis.set_minor_locator(NullLocator())
     ax.set_ylabel("fused groups", color=PALETTE[0])
     if chosen := getattr(model, "lam_", None):
         ax.axvline(chosen, color=GREY, ls="--", lw=1, zorder=0)

@@ -28,7 +28,7 @@ def axes(ax: Axes | None, **subplot: Any) -> Axes:
         return ax
     from matplotlib import pyplot
 
-    return pyplot.figure(layout="constrained").add_subplot(**subplot)
+    return pyplot.subplots(layout="constrained", subplot_kw=subplot)[1]
 
 
 def colours(labels: Any) -> Array:

@@ -191,6 +191,17 @@ def test_a_rising_coordinate_is_kept_with_a_note(read):
     assert source.notes == ["Used as data, though rising like an id or a time: x."]
 
 
+def test_a_nameless_column_of_labels_is_pointed_out(read):
+    source = read(FRAME.assign(k=[0, 1] * 6).to_csv(index=False, header=False))
+    source.features()
+    assert source.notes == ["Used as data, though whole numbers like ids or labels: column4."]
+
+
+def test_an_even_column_is_a_feature_if_it_is_needed(read):
+    source = read(FRAME[["a"]].to_csv(header=False))
+    assert (source.features().shape, source.features(at_least=2).shape) == ((12, 1), (12, 2))
+
+
 def test_missing_values_keep_their_rows(read):
     values = read("a,b\nNaN,n/a\n1,\n,2\n3,4\n").features(gaps=True)
     np.testing.assert_array_equal(values, [[np.nan, np.nan], [1, np.nan], [np.nan, 2], [3, 4]])

@@ -43,7 +43,8 @@ def features(source: Source, options: Features, gaps: bool = False) -> pd.DataFr
         raise ValueError("Give --columns or --ignore, not both.")
     if options.columns:
         return source.numbers(options.columns, gaps)
-    return source.features([*(options.ignore or []), *filter(None, [options.truth])], gaps)
+    ignored = [*(options.ignore or []), *filter(None, [options.truth])]
+    return source.features(ignored, gaps, at_least=2)
 
 
 def known_labels(source: Source, options: Features, n_samples: int) -> Indices | None:

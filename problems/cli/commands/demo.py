@@ -1,8 +1,7 @@
 """``proxfuse demo``: a real command, on a file of generated data."""
 
 import shlex
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from importlib import import_module
 from typing import Any
 
 import pandas as pd
@@ -10,23 +9,22 @@ import pandas as pd
 from ... import datasets
 from ..options import Cluster, Demo, Example, Identify, Pursue, Segment
 from ..outcome import Outcome
-from ..results import csv_bytes
-from ..running import compute
+from ..results import csv_bytes, write
 
 
 def run(options: Demo) -> Outcome:
     """Write the example's data, and run its command on them."""
     table, command, settings = _example(options.example)
-    with TemporaryDirectory() as folder:
-        file = Path(folder, "data.csv")
-        file.write_bytes(csv_bytes(table))
-        where = {"files": [file]} if command is Identify else {"file": file}
-        outcome = compute(command(**where, **settings))
-    words = ["proxfuse", options.example.value, str(options.folder / file.name)]
+    file = options.folder / f"demo-{options.example}.csv"
+    write(options.folder, {file.name: csv_bytes(table)}, inputs=[])
+    where = {"files": [file]} if command is Identify else {"file": file}
+    outcome: Outcome = import_module(f".{options.example}", __package__).run(
+        command(**where, **settings)
+    )
+    words = ["proxfuse", options.example.value, str(file)]
     for name, value in settings.items():
         given = [] if value is True else value if isinstance(value, list) else [str(value)]
         words += [f"--{name}", *given]
-    outcome.files[file.name] = table
     outcome.notes.append(f"This was: {shlex.join(words)}")
     return outcome
 

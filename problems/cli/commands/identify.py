@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..files.source import Source
-from ..options import Identify
+from ..options import Identify, Kind
 from ..outcome import Outcome
 from .cluster import path_pictures
 from .records import Record, describe_run
@@ -66,7 +66,7 @@ def _fit_dynamics(options: Identify, records: list[Record]) -> Any:
         nb=options.nb,
         nk=options.nk,
         n_modes=options.modes,
-        kind=options.kind,
+        kind=options.kind.value,
         switch_on=options.switch_on,
         lam=options.lam,
         random_state=options.seed,
@@ -80,12 +80,12 @@ def _fit_map(options: Identify, records: list[Record]) -> Any:
 
     if options.na or options.nb or options.nk != Identify.nk:
         raise ValueError("A --static model has no lags. Leave out --na, --nb and --nk.")
-    if options.kind not in ("auto", "continuous", "discontinuous"):
+    if options.kind is Kind.LINEAR:
         raise ValueError("With --static, --kind is continuous or discontinuous.")
     model = PWARegressor(
         n_modes=options.modes,
         lam=options.lam,
-        continuous=options.kind == "continuous",
+        continuous=options.kind is Kind.CONTINUOUS,
         switch_on=options.switch_on,
         random_state=options.seed,
         n_jobs=options.jobs,

@@ -84,7 +84,7 @@ def _simulate(model: Any, source: Source, options: Predict) -> Outcome:
     elif options.horizon or options.output:
         raise ValueError("--initial is for a file without outputs. Drop --horizon and --output.")
     else:
-        y = pd.DataFrame([options.initial] * min(model.max_lag_, len(u))).reindex(u.index)
+        y = pd.DataFrame([options.initial] * max(model.max_lag_, 1)).reindex(u.index)
     return describe_run(model, Record(u, y).named(inputs, outputs), "new data", options.horizon)
 
 
@@ -92,10 +92,8 @@ def _continue_segments(model: Any, source: Source, options: Predict) -> Outcome:
     names = [str(name) for name in getattr(model, "feature_names_in_", [])]
     n_samples = len(source.table.cells)
     if names and all(split_lag(name)[0] != name and not source.has(name) for name in names):
-        signals = list(dict.fromkeys(split_lag(name)[0] for name in names))
-        given = [*(options.output or []), *(options.input or [])]
-        frame = source.numbers(given or _present(source, signals, "--output and --input"))
-        X, n_samples = lagged(renamed(frame, signals, "signal"), names), len(frame)
+        signals = _signals(model, source, options, [split_lag(name)[0] for name in names])
+        X, n_samples = lagged(signals, names), len(signals)
     elif np.size(model.coef_):
         X = _features(model, source, options)
         n_samples = len(X)
@@ -118,6 +116,19 @@ def _continue_segments(model: Any, source: Source, options: Predict) -> Outcome:
     return outcome
 
 
+def _signals(model: Any, source: Source, options: Predict, names: list[str]) -> pd.DataFrame:
+    """Return the outputs and the inputs whose lags are a model's regressors."""
+    outputs = [name for name in dict.fromkeys(names) if name in (model.output_names_ or [])]
+    inputs = [name for name in dict.fromkeys(names) if name not in outputs]
+    wanted = [("output", outputs, options.output), ("input", inputs, options.input)]
+    frames = [
+        renamed(source.numbers(given or _present(source, known, f"--{noun}")), known, noun)
+        for noun, known, given in wanted
+        if known
+    ]
+    return pd.concat(frames, axis=1)
+
+
 def _features(model: Any, source: Source, options: Predict, gaps: bool = False) -> pd.DataFrame:
     """Return the model's features: by name where both sides have names, else in order."""
     names = [str(name) for name in getattr(model, "feature_names_in_", [])]
@@ -130,7 +141,8 @@ def _features(model: Any, source: Source, options: Predict, gaps: bool = False) 
     elif source.table.header and not all(map(_MADE_UP.fullmatch, names)):
         X = source.numbers(_present(source, names, "--columns"), gaps)
     else:
-        X = source.features([*(options.output or []), *filter(None, [options.truth])], gaps)
+        ignored = [*(options.output or []), *filter(None, [options.truth])]
+        X = source.features(ignored, gaps, at_least=model.n_features_in_)
     if X.shape[1] != model.n_features_in_:
         raise ValueError(
             f"The model takes {counted(model.n_features_in_, 'feature')}, but {source.path} gives "

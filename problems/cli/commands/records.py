@@ -69,7 +69,7 @@ def describe_run(model: Any, record: Record, data: str, horizon: int | None = No
         files={f"{file}.csv": run_table(y, predicted, "mode", modes), "modes.csv": laws},
     )
     add_scores(outcome, y[start:], predicted[start:], how, data)
-    caption = f"{how} output on the {data}, coloured by mode."
+    caption = f"The model's output on the {data}, coloured by mode."
     outcome.pictures.append(_over_time(file, caption, plots.plot_simulation, y, predicted, modes))
     if "rmse" in outcome.facts:
         caption = "Measured output minus the model's."
@@ -79,7 +79,7 @@ def describe_run(model: Any, record: Record, data: str, horizon: int | None = No
     if len(regressors) and len(names) and (model.n_modes_ > 1 or len(names) == 1):
         outputs = (y if y.notna().all(axis=None) else predicted).iloc[start:, 0]
         draw = partial(plots.plot_partition, model, regressors, outputs[: len(regressors)])
-        caption = "The partition: the mode of each sample, along the axes that decide it most."
+        caption = "The partition into modes."
         outcome.pictures.append(Picture("partition.png", caption, lambda f: draw(ax=f.gca())))
     return outcome
 

@@ -45,6 +45,8 @@ def run(options: Segment) -> Outcome:
     fitted[start:] = np.reshape(values, (len(X), -1))
 
     bounds = {"start": [0, *breakpoints], "stop": [*breakpoints, len(y)]}
+    if len(y) == len(source.table.cells):
+        bounds |= {f"start {name}": times for name, times in source.times(bounds["start"]).items()}
     segments = law_table(model, "segment", names, list(y.columns), bounds)
     n_segments = len(breakpoints) + 1
     facts = {"n_samples": len(y), "inputs": list(record.u.columns), "outputs": list(y.columns)}
@@ -69,12 +71,15 @@ def run(options: Segment) -> Outcome:
     add_scores(
         outcome, y[start:], fitted[start:], "One-step" if start else "Model", "training data"
     )
-    signals = [partial(plots.plot_segments, y[name], breakpoints, fitted[name]) for name in y]
-    residuals = [partial(plots.plot_segments, y[n] - fitted[n], breakpoints) for n in y]
+    # A dynamic model follows the signal so closely that it would only hide it.
+    signals = [
+        partial(plots.plot_segments, y[name], breakpoints, None if names else fitted[name])
+        for name in y
+    ]
+    errors = (y - fitted).add_prefix("residual of ")
+    residuals = [partial(plots.plot_segments, errors[name], breakpoints) for name in errors]
     outcome.pictures = [
-        stacked(
-            "segments.png", "The signal by segment, and the segments' models in black.", signals
-        ),
+        stacked("segments.png", "The signal, coloured by segment.", signals),
         stacked("residuals.png", "The signal minus the segments' models.", residuals),
         *path_pictures(model),
     ]

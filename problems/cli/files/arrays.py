@@ -48,7 +48,7 @@ def read_mat(path: Path) -> dict[str, Table]:
     if matlab.matfile_version(path)[0] == 2:
         raise ValueError("MATLAB's -v7.3 format is not read. Save it with save(name, '-v7').")
     check_size(8 * sum(int(np.prod(shape)) for _, shape, _ in whosmat(path)))
-    return _tables(dict(_fields(loadmat(path, simplify_cells=True))))
+    return _tables(dict(_fields(loadmat(path, simplify_cells=True))), matlab=True)
 
 
 def _load(path: Path) -> Any:
@@ -68,7 +68,7 @@ def _fields(struct: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, 
             yield prefix + name, value.toarray() if hasattr(value, "toarray") else value
 
 
-def _tables(arrays: dict[str, Array]) -> dict[str, Table]:
+def _tables(arrays: dict[str, Array], matlab: bool = False) -> dict[str, Table]:
     usable = {
         name: array
         for name, array in arrays.items()
@@ -77,10 +77,10 @@ def _tables(arrays: dict[str, Array]) -> dict[str, Table]:
     if not usable:
         raise ValueError("The file holds no array of real numbers, or only empty ones.")
     lengths = {len(array) for array in usable.values() if array.ndim == 1}
-    return {name: _table(name, array, lengths) for name, array in usable.items()}
+    return {name: _table(name, array, lengths, matlab) for name, array in usable.items()}
 
 
-def _table(name: str, array: Array, vector_lengths: set[int]) -> Table:
+def _table(name: str, array: Array, vector_lengths: set[int], matlab: bool) -> Table:
     array = array.astype(array.dtype.newbyteorder("="), copy=False)
     if array.dtype.names:
         return Table.from_frame(pd.DataFrame(array.ravel()), list(array.dtype.names))
@@ -91,7 +91,8 @@ def _table(name: str, array: Array, vector_lengths: set[int]) -> Table:
             pd.DataFrame(array, copy=False), [name] if array.ndim == 1 else None
         )
     # Images and trajectories: a vector of labels beside them shows which axis counts the samples.
-    axis = next((n for n, length in enumerate(array.shape) if length in vector_lengths), 0)
+    labelled = [length for length in array.shape if length in vector_lengths]
+    axis = array.shape.index(max(labelled or (array.shape if matlab else array.shape[:1])))
     flat = np.moveaxis(array, axis, 0).reshape(array.shape[axis], -1)
     shape = " × ".join(map(str, array.shape))
     note = f"{name} is {shape}, and was read as {len(flat)} samples of {flat.shape[1]} values."

@@ -3,11 +3,14 @@
 import re
 
 import numpy as np
+import pandas as pd
 
 from proxfuse import Array
 
 from .spelling import is_date, is_gap, is_quantity, tidy
-from .table import Table
+from .table import Table, listed
+
+TIME, CLOCK = "a time", "rises in even steps, like an index or a time"
 
 _SAMPLED_CELLS = 50
 _MIN_RUN = 8  # Fewer values than this may rise by chance.
@@ -17,7 +20,7 @@ _ROLES = {
         r"(?i:(.*[ _.-])?(id|idx|index|uuid)|id[ _.-].*|unnamed: \d+|row|no\.?|nr\.?|#)"
         r"|.*[a-z]I[Dd]"
     ),
-    "a time": re.compile(rf"(time|(date)?[ _]?time|time[ _]?stamp|date|epoch){_UNIT_SUFFIX}", re.I),
+    TIME: re.compile(rf"(time|(date)?[ _]?time|time[ _]?stamp|date|epoch){_UNIT_SUFFIX}", re.I),
     "labels": re.compile(r"(.*[ _.-])?(labels?|class|cluster|group|truth)", re.I),
 }
 # These names mean a time only above values that rise: t may as well be a temperature.
@@ -45,16 +48,22 @@ def left_out(table: Table) -> dict[int, str]:
         elif table.header and not name:
             reasons[column] = "no name"
         elif column in rising and _MAYBE_TIME.fullmatch(name):
-            reasons[column] = "a time"
-        elif column in rising and _is_even(rising[column]) and not _COORDINATE.fullmatch(name):
-            reasons[column] = "rises in even steps, like an index or a time"
+            reasons[column] = TIME
+        elif column in rising and _is_clock(rising[column]) and not _COORDINATE.fullmatch(name):
+            reasons[column] = CLOCK
     return reasons
 
 
-def doubtful(table: Table, columns: list[int]) -> list[str]:
-    """Return the names of those columns that rise like a time, yet count as features."""
-    rising = _rising(table)
-    return [table.names[column] for column in columns if column in rising]
+def doubts(features: pd.DataFrame) -> list[str]:
+    """Return notes on columns that count as features, but may be ids, times or labels."""
+    names, top = features.columns, features.iloc[:_SAMPLED_CELLS].to_numpy()
+    rising = np.isin(np.arange(len(names)), list(_rising(Table(features))))
+    whole = (top == top.round()).all(axis=0)
+    codes = whole & ~rising & (np.ptp(top, axis=0) > 0) & (2 * whole.sum() < len(names))
+    codes[1:-1] = False  # Ids and labels stand first or last.
+    looks = {"rising like an id or a time": rising, "whole numbers like ids or labels": codes}
+    found = {how: listed(list(names[columns])) for how, columns in looks.items()}
+    return [f"Used as data, though {how}: {which}." for how, which in found.items() if which]
 
 
 def _kind_of_text(table: Table, column: int) -> str | None:
@@ -64,22 +73,24 @@ def _kind_of_text(table: Table, column: int) -> str | None:
     texts = [text for text in texts if not is_gap(text)]
     if 2 * sum(map(is_quantity, texts)) >= len(texts):
         return None
-    return "a time" if 2 * sum(map(is_date, texts)) >= len(texts) else "text"
+    return TIME if 2 * sum(map(is_date, texts)) >= len(texts) else "text"
 
 
 def _rising(table: Table) -> dict[int, Array]:
-    """Return the steps of each column that rises from every row to the next."""
+    """Return the values of each column that rises from every row to the next."""
     if len(table.cells) < _MIN_RUN:
         return {}
     typed = np.flatnonzero(table.is_typed)
     top = table.cells.iloc[:_MIN_RUN].iloc[:, typed].to_numpy(float, na_value=np.nan)
-    with np.errstate(invalid="ignore"):
-        steps = {
-            int(column): np.diff(table.cells.iloc[:, column].to_numpy(float, na_value=np.nan))
-            for column in typed[(np.diff(top, axis=0) > 0).all(axis=0)]
-        }
-    return {column: step for column, step in steps.items() if (step > 0).all()}
+    candidates = {
+        column: table.cells.iloc[:, column].to_numpy(float, na_value=np.nan)
+        for column in typed[(top[1:] > top[:-1]).all(axis=0)].tolist()
+    }
+    return {n: values for n, values in candidates.items() if (values[1:] > values[:-1]).all()}
 
 
-def _is_even(steps: Array) -> bool:
+def _is_clock(values: Array) -> bool:
+    if not 0 <= values[0] < values[-1] < np.inf:
+        return False
+    steps = np.diff(values)
     return bool(np.ptp(steps) < 0.01 * steps.mean())  # Rounded times are not exactly even.

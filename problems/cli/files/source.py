@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from ..options import Reading
-from .features import doubtful, left_out
+from .features import CLOCK, TIME, doubts, left_out
 from .formats import ARRAY_READERS, read_tables
 from .table import Table, listed
 
@@ -54,14 +54,21 @@ class Source:
                 raise ValueError(f"{frame.columns[frame.columns.duplicated()][0]} is named twice.")
             return frame
 
-    def features(self, ignore: Sequence[str] = (), gaps: bool = False) -> pd.DataFrame:
-        """Return the columns of measurements, and note which others were left out."""
+    def features(
+        self, ignore: Sequence[str] = (), gaps: bool = False, at_least: int = 1
+    ) -> pd.DataFrame:
+        """Return the columns of measurements, and note which others were left out.
+
+        Evenly rising columns are measurements if there are not ``at_least`` so many without them.
+        """
         with self._named_errors():
             table = self.table
             ignored = {
                 n for _, of, columns in self._resolve(ignore) if of is table for n in columns
             }
             reasons = {n: why for n, why in left_out(table).items() if n not in ignored}
+            if len(table.names) - len(ignored) - len(reasons) < at_least:
+                reasons = {n: why for n, why in reasons.items() if why != CLOCK}
             columns = [n for n in range(len(table.names)) if n not in ignored and n not in reasons]
             others = listed([f"{table.names[n]} ({why})" for n, why in reasons.items()])
             if not columns:
@@ -72,8 +79,7 @@ class Source:
             frame = self._take("", table, columns, gaps)
             if reasons:
                 self._notes[f"Columns left out: {others}. Name them to use them."] = None
-            if rising := listed(doubtful(table, columns)):
-                self._notes[f"Used as data, though rising like an id or a time: {rising}."] = None
+            self._notes |= dict.fromkeys(doubts(frame))
             return frame
 
     def labels(self, key: str) -> "pd.Series[str]":
@@ -83,6 +89,14 @@ class Source:
             if more or len(columns) > 1:
                 raise ValueError(f"{key} must be a single column.")
             return table.cells.iloc[:, columns[0]].map(str)
+
+    def times(self, rows: Sequence[int]) -> dict[str, list[object]]:
+        """Return the first column of times at these rows, by its name, if there is one."""
+        columns = [n for n, why in left_out(self.table).items() if why in (TIME, CLOCK)]
+        return {
+            self.table.names[n]: self.table.cells.iloc[:, n].take(rows).tolist()
+            for n in columns[:1]
+        }
 
     def with_values(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Return the main table with these columns replaced, so that its ids and text are kept."""
