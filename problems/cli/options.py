@@ -57,6 +57,7 @@ class Writing:
         _option("Folder for the results; by default proxfuse-COMMAND.", "DIR", _WRITING),
     ] = None
     as_json: Annotated[bool, _flag("--json", "Print the summary as JSON.", _WRITING)] = False
+    debug: Annotated[bool, _flag("--debug", "Show an error's traceback.", _WRITING)] = False
 
     @property
     def command(self) -> str:

@@ -30,6 +30,8 @@ def run(options: Writing) -> None:
             files = render(outcome, [path.name for path in _inputs(options)])
             write(folder, files, _inputs(options))
     except (ValueError, ArithmeticError, MemoryError, OSError) as error:
+        if options.debug:
+            raise
         _say(f"Error: {_explain(error)}", err=True)
         raise typer.Exit(1) from None
     for warning in outcome.warnings:

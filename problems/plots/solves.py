@@ -46,6 +46,7 @@ def plot_convergence(result: Any, *, ax: Axes | None = None) -> Axes:
         if (usable := np.isfinite(values) & (values > 0)).any():
             ax.plot(iterations[usable], values[usable], ".-", ms=3, color=colour, label=label)
     ax.set(xlabel="iteration", yscale="log")
+    ax.locator_params("x", integer=True)
     if ax.lines:
         ax.legend(frameon=False)
     return ax

@@ -33,7 +33,7 @@ def _example(example: Example) -> tuple[pd.DataFrame, Any, dict[str, Any]]:
     signals = {"input": ["u"], "output": ["y"]}
     match example:
         case Example.CLUSTER:
-            data = datasets.make_planes(3)
+            data = datasets.make_planes(3, random_state=10)  # Planes that one view shows apart.
             table = pd.DataFrame(data.X, columns=["x", "y", "z"]).assign(truth=data.labels)
             return table, Cluster, {"affine": True, "truth": "truth"}
         case Example.PURSUE:
@@ -42,7 +42,7 @@ def _example(example: Example) -> tuple[pd.DataFrame, Any, dict[str, Any]]:
             dim = str(data.bases[0].shape[1])
             return table, Pursue, {"clusters": len(data.bases), "dim": dim, "truth": "truth"}
         case Example.IDENTIFY:
-            data = datasets.make_three_modes(600)
+            data = datasets.make_wedge(600, noise=0.01)
             table = pd.DataFrame({"u": data.u, "y": data.output})
             return table, Identify, {**signals, "na": 1, "nb": 1, "holdout": 0.25}
         case Example.SEGMENT:

@@ -11,6 +11,8 @@ from ..outcome import Outcome
 from .cluster import path_pictures
 from .records import Record, describe_run
 
+_CANDIDATES = 10
+
 
 def run(options: Identify) -> Outcome:
     """Fit ``PWARX``, or ``PWARegressor`` with ``--static``, and score it on validation data."""
@@ -30,9 +32,12 @@ def run(options: Identify) -> Outcome:
     elif options.holdout:
         records[-1], validation = _split(records[-1], options.holdout)
     records = [record.named(names.u.columns, names.y.columns) for record in records]
+    scored = records[0]
+    if validation:  # Its outputs keep their own names in the pictures.
+        scored = validation.named(names.u.columns, names.y.columns)
+        scored = scored.named(names.u.columns, validation.y.columns)
 
     model = _fit_map(options, records) if options.static else _fit_dynamics(options, records)
-    scored = validation.named(names.u.columns, names.y.columns) if validation else records[0]
     outcome = describe_run(model, scored, "validation data" if validation else "training data")
     outcome.title, outcome.model = "System identification", model
     outcome.facts["n_training_samples"] = n_samples = sum(len(record.u) for record in records)
@@ -100,4 +105,6 @@ def _add_selection(outcome: Outcome, model: Any) -> None:
     if np.isfinite(model.validation_fit_):
         outcome.figures["Cross-validated fit"] = f"{model.validation_fit_:.1f}%"
     outcome.details = str(model.summary())
-    outcome.tables["Models compared"] = pd.DataFrame(model.candidates_)
+    outcome.tables["The best of the models compared"] = pd.DataFrame(
+        model.candidates_[:_CANDIDATES]
+    )

@@ -43,13 +43,17 @@ def renamed(frame: pd.DataFrame, names: Iterable[str], noun: str) -> pd.DataFram
 def describe_run(model: Any, record: Record, data: str, horizon: int | None = None) -> Outcome:
     """Run a ``PWARX`` or a ``PWARegressor`` on a record, and compare it with what was measured."""
     u, y = record.u, record.y
-    facts = {"inputs": list(u.columns), "outputs": list(y.columns), "n_modes": model.n_modes_}
+    outputs = model.output_names_ or list(y.columns)
+    facts = {"inputs": list(u.columns), "outputs": outputs, "n_modes": model.n_modes_}
     if hasattr(model, "simulate"):
         start, names, counts = model.max_lag_, model.regressor_names_, model.mode_counts_
         if len(u) <= start:
             raise ValueError(f"The {data} must be longer than the model's longest lag, {start}.")
-        run = model.predict(u, y, horizon) if horizon else model.simulate(u, y[:start])
-        modes, regressors = _modes_of_run(model, u, y.to_numpy() if horizon else run)
+        measured = y.to_numpy()
+        run = (
+            model.predict(u, measured, horizon) if horizon else model.simulate(u, measured[:start])
+        )
+        modes, regressors = _modes_of_run(model, u, measured if horizon else run)
         how = f"{horizon}-step" if horizon else "Free-run"
         file, kind = "simulation", f"{model.kind_} model with na = {model.na_}, nb = {model.nb_}"
         facts |= {"kind": model.kind_, "na": model.na_, "nb": model.nb_, "nk": model.nk}
@@ -60,7 +64,7 @@ def describe_run(model: Any, record: Record, data: str, horizon: int | None = No
         run, modes, regressors = model.predict(X), model.predict_mode(X), u.to_numpy()
         how, file, kind = "Prediction", "predictions", "static map"
     predicted = pd.DataFrame(np.reshape(run, y.shape), columns=y.columns)
-    laws = law_table(model, "mode", names, list(y.columns), {"training samples": counts})
+    laws = law_table(model, "mode", names, outputs, {"training samples": counts})
     outcome = Outcome(
         "Prediction",
         f"{counted(model.n_modes_, 'mode')} in a {kind}",
@@ -76,9 +80,9 @@ def describe_run(model: Any, record: Record, data: str, horizon: int | None = No
         outcome.pictures.append(
             _over_time("residuals", caption, plots.plot_residuals, y, predicted, modes)
         )
-    if len(regressors) and len(names) and (model.n_modes_ > 1 or len(names) == 1):
-        outputs = (y if y.notna().all(axis=None) else predicted).iloc[start:, 0]
-        draw = partial(plots.plot_partition, model, regressors, outputs[: len(regressors)])
+    if len(regressors) and len(names):
+        first = (y if y.notna().all(axis=None) else predicted).iloc[start:, 0]
+        draw = partial(plots.plot_partition, model, regressors, first[: len(regressors)])
         caption = "The partition into modes."
         outcome.pictures.append(Picture("partition.png", caption, lambda f: draw(ax=f.gca())))
     return outcome

@@ -1,0 +1,109 @@
+"""Time the commands as a user meets them: each one a new process, from start to exit.
+
+python benchmarks/commands.py help 100 1000 10000 first-run
+python benchmarks/commands.py 1000000 --commands cluster segment
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pandas as pd
+
+from proxfuse.problems import datasets
+
+PROXFUSE = [sys.executable, "-m", "proxfuse.problems.cli"]
+LIBRARIES = "matplotlib.figure, numba, pandas, pylops, pyproximal, sklearn.cluster, typer"
+COMMANDS = {
+    "cluster": "cluster planes.csv --clusters 3 --dim 2 --affine",
+    "predict": "predict proxfuse-cluster/model.json planes.csv",
+    "pursue": "pursue corrupted.csv --clusters 3 --dim 2",
+    "identify": "identify switched.csv --input u --output y --na 1 --nb 1",
+    "segment": "segment jumping.csv --input u --output y --na 2",
+}
+
+
+def write_data(folder, n_samples):
+    planes = datasets.make_planes(3, n_samples // 3)
+    corrupted = datasets.make_corrupted_subspaces(n_samples, 20, 3, 2)
+    switched = datasets.make_three_modes(n_samples)
+    jumping = datasets.make_jumping_arx(n_samples, 2, min_length=n_samples // 5)
+    tables = {
+        "planes": pd.DataFrame(planes.X).add_prefix("x"),
+        "corrupted": pd.DataFrame(corrupted.X).add_prefix("x"),
+        "switched": pd.DataFrame({"u": switched.u, "y": switched.output}),
+        "jumping": pd.DataFrame({"u": jumping.u, "y": jumping.output}),
+    }
+    for name, table in tables.items():
+        table.to_csv(Path(folder, f"{name}.csv"), index=False)
+
+
+def measure(command, folder=None, repeats=1, **environment):
+    """Return the least wall time of some runs, with that run's CPU time and peak memory in MB."""
+    runs = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        process = subprocess.Popen(
+            command, cwd=folder, env=os.environ | environment, stdout=subprocess.DEVNULL
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(status)
+        if process.returncode:
+            raise SystemExit(f"Failed: {' '.join(command)}")
+        seconds = time.perf_counter() - start
+        runs.append((seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024))
+    return min(runs)
+
+
+def report(name, timing, imports=None):
+    wall, cpu, memory = timing
+    ratio = f"  {wall / imports[0]:5.2f} × imports" if imports else ""
+    print(f"{name:22} {wall:7.2f} s  {cpu:7.2f} s CPU  {memory:6.0f} MB{ratio}", flush=True)
+
+
+def time_commands(n_samples, names, imports):
+    with TemporaryDirectory() as folder:
+        write_data(folder, n_samples)
+        for name in names:
+            # At small sizes, a second run leaves out any compilation.
+            timing = measure([*PROXFUSE, *COMMANDS[name].split()], folder, 1 + (n_samples <= 1000))
+            report(f"{name}, {n_samples:,}", timing, imports)
+
+
+def time_first_runs(names):
+    for name in names:
+        with TemporaryDirectory() as folder:
+            timing = measure([*PROXFUSE, "demo", name], folder, NUMBA_CACHE_DIR=folder)
+        report(f"{name}, first run", timing)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument(
+        "cases", nargs="*", default=["help", "1000"], help="help, first-run, or a number of rows"
+    )
+    parser.add_argument(
+        "--commands",
+        nargs="+",
+        choices=COMMANDS,
+        default=list(COMMANDS),
+        help="predict applies the model of cluster, so it must follow it",
+    )
+    arguments = parser.parse_args()
+    imports = measure([sys.executable, "-c", f"import {LIBRARIES}"], repeats=2)
+    report("imports", imports)
+    for case in arguments.cases:
+        if case == "help":
+            report("--help", measure([*PROXFUSE, "--help"], repeats=3))
+        elif case == "first-run":
+            time_first_runs([name for name in arguments.commands if name != "predict"])
+        else:
+            time_commands(int(case), arguments.commands, imports)
+
+
+if __name__ == "__main__":
+    main()

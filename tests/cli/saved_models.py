@@ -1,0 +1,79 @@
+"""Write a small saved file of each estimator, with the results that it must always give.
+
+python tests/cli/saved_models.py            # those that are missing
+python tests/cli/saved_models.py --replace  # all: only before the format is released
+"""
+
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from proxfuse import problems
+from proxfuse.problems import datasets
+
+FOLDER = Path(__file__).with_name("saved")
+
+LINES = datasets.make_affine_lines(60, noise=0.01).X
+LINEAR = datasets.make_mixed_subspaces((1, 1), 4, 12).X
+CORRUPTED = datasets.make_corrupted_subspaces(40, 8, 2, 1, corrupted=4).X
+MODES = datasets.make_three_modes(120)
+JUMPS = datasets.make_jumping_arx(80, 1, min_length=30)
+NEW = 6  # Rows whose results are kept.
+
+
+def rows(X, *methods):
+    return dict.fromkeys(methods, (X[:NEW],))
+
+
+RUN = {
+    "simulate": (MODES.u[:NEW], MODES.output[:1]),
+    "predict": (MODES.u[:NEW], MODES.output[:NEW]),
+}
+# File name: the estimator's parameters, the arguments of fit, and the arguments of each method.
+CASES = {
+    "SubspaceClustering": (
+        {"n_clusters": 3, "dim": 1, "affine": True},
+        (LINES,),
+        rows(LINES, "predict", "transform", "project"),
+    ),
+    **{
+        name: ({"n_clusters": 2, "dim": 1}, (LINEAR,), rows(LINEAR, "predict", "transform"))
+        for name in ("GPCA", "KSubspaces", "LowRankRepresentation", "SparseSubspaceClustering")
+    },
+    "SubspacePursuit": (
+        {"n_clusters": 2, "dim": 1},
+        (CORRUPTED,),
+        rows(CORRUPTED, "predict", "transform", "clean"),
+    ),
+    "PWARegressor": ({"n_modes": 3}, (MODES.X, MODES.y), rows(MODES.X, "predict", "predict_mode")),
+    "PWARX": ({"na": 1, "nb": 1, "kind": "discontinuous"}, (MODES.u, MODES.output), RUN),
+    "PWARX-continuous": ({"na": 1, "nb": 1, "kind": "continuous"}, (MODES.u, MODES.output), RUN),
+    "SegmentedRegression": ({"n_segments": 2}, (JUMPS.X, JUMPS.y), rows(JUMPS.X, "predict")),
+}
+
+
+def fitted(name):
+    parameters, data, _ = CASES[name]
+    return getattr(problems, name.split("-")[0])(**parameters).fit(*data)
+
+
+def write(name):
+    model = fitted(name)
+    problems.save_model(model, FOLDER / f"{name}.json")
+    calls = {
+        method: {
+            "arguments": [argument.tolist() for argument in arguments],
+            "result": np.asarray(getattr(model, method)(*arguments)).tolist(),
+        }
+        for method, arguments in CASES[name][2].items()
+    }
+    (FOLDER / f"{name}.expected.json").write_text(json.dumps(calls) + "\n")
+
+
+if __name__ == "__main__":
+    FOLDER.mkdir(exist_ok=True)
+    for name in CASES:
+        if "--replace" in sys.argv or not (FOLDER / f"{name}.json").exists():
+            write(name)
