@@ -3,6 +3,8 @@
 Gram matrices add, so merging or cutting groups needs no further pass over the samples.
 """
 
+from math import lgamma
+
 import numpy as np
 
 from proxfuse import Array, Indices, compiled
@@ -41,6 +43,14 @@ def least_squares(grams: Array, n_regressors: int) -> tuple[Array, Array]:
 def student_weights(errors: Array, variance: Array) -> Array:
     """Return the weights under which least squares climbs the likelihood of Student's t."""
     return np.asarray((STUDENT_DOF + len(variance)) / (STUDENT_DOF + errors**2 @ (1 / variance)))
+
+
+def student_misfit(errors: Array, variance: Array) -> float:
+    """Return minus twice the log-likelihood of Student's t, less the Gaussian's own constant."""
+    half, n_outputs = STUDENT_DOF / 2, len(variance)
+    constant = 2 * (lgamma(half) - lgamma(half + n_outputs / 2)) + n_outputs * np.log(half)
+    tails = (STUDENT_DOF + n_outputs) * np.log1p(errors**2 @ (1 / variance) / STUDENT_DOF)
+    return float(len(errors) * (constant + np.log(variance).sum()) + tails.sum())
 
 
 def single_law(regressors: Array, Y: Array, robust: bool, floor: float) -> tuple[Array, Array]:

@@ -3,14 +3,16 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import stdtrit
 
 from proxfuse import Array, Indices
 
+from .grams import STUDENT_DOF, student_misfit
 from .pwa_mixture import MAX_STEPS, Mixture, climb, expectations, mixture_of_groups, with_best_laws
 from .samples import Samples
 
-# Candidates differ by several units of log-likelihood, so this precision ranks them.
-_TOL = 0.05
+# Candidates differ by several units of log-likelihood, and by more on more samples.
+_TOL, _TOL_PER_SAMPLE = 0.05, 5e-5
 # A boundary is the best of very many cuts, so it fits noise better than BIC allows for.
 BOUNDARY_PRICE = 1.5
 
@@ -56,7 +58,7 @@ def mode_price(samples: Samples) -> float:
 
 
 def largest_groups(labels: Indices, min_size: int, max_groups: int) -> Indices:
-    """Number the largest groups from 0 and label the rest -1. Failing any, make one group."""
+    """Label the largest groups from 0, and the rest -1. Failing any, make one group."""
     sizes = np.bincount(labels + 1)[1:]
     kept = np.argsort(-sizes, kind="stable")[: min(max_groups, np.sum(sizes >= min_size))]
     numbers = np.full(len(sizes) + 1, -1 if len(kept) else 0)
@@ -72,7 +74,8 @@ def refined(samples: Samples, rows: Array, labels: Indices) -> list[Candidate]:
     """
     labels = largest_groups(labels, samples.min_size, len(samples))
     start = mixture_of_groups(samples, rows, labels)
-    candidate = hardened(samples, climb(samples, start, tol=_TOL))
+    tol = _TOL + _TOL_PER_SAMPLE * len(samples)
+    candidate = hardened(samples, climb(samples, start, tol=tol))
     if candidate.n_modes == len(start.gate):
         return [candidate]
     return [candidate, hardened(samples, start), *refined(samples, rows, candidate.labels)]
@@ -102,8 +105,17 @@ def hardened(samples: Samples, mixture: Mixture) -> Candidate:
         if likelihood < previous + _TOL:
             break
         previous = likelihood
+    misfit = -2 * likelihood
+    if not samples.robust:  # Otherwise heavy-tailed noise would pay for modes that fit its tails.
+        misfit = min(misfit, _heavy_tailed_misfit(samples, samples.errors(mixture.laws, labels)))
     # The unbiased noise variance, as a model with few samples to spare fits them deceptively well.
     spare = max(len(samples) - len(sizes) * samples.n_regressors, 1)
     optimism = samples.outputs.size * np.log(len(samples) / spare)
-    cost = optimism - 2 * likelihood + len(sizes) * mode_price(samples)
+    cost = misfit + optimism + len(sizes) * mode_price(samples)
     return Candidate(mixture, labels, grams, float(cost))
+
+
+def _heavy_tailed_misfit(samples: Samples, errors: Array) -> float:
+    """Return the misfit of errors taken for Student's t, at the scale that their median gives."""
+    variance = np.median(errors**2, axis=0) / stdtrit(STUDENT_DOF, 0.75) ** 2
+    return student_misfit(errors, np.maximum(variance, samples.floor))

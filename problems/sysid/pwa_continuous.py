@@ -6,7 +6,7 @@ import numpy as np
 
 from proxfuse import Array, Indices
 
-from .grams import STUDENT_DOF, single_law, student_weights
+from .grams import single_law, student_misfit, student_weights
 from .growth import fit_hinges
 from .hinges import Hinges
 from .pwa_candidates import BOUNDARY_PRICE
@@ -78,8 +78,7 @@ def _with_best_gains(gates: Array, X: Array, Y: Array, robust: bool) -> _Fit:
     """Fit the affine law and the gains of fixed hinges, and score the likelihood."""
     regressors = np.column_stack([_heights(gates, X), X, np.ones(len(X))])
     law, variance = single_law(regressors, Y, robust, _LEAST_VARIANCE)
-    misfits = (Y - regressors @ law) ** 2 @ (1 / variance)
-    if robust:
-        misfits = (STUDENT_DOF + len(variance)) * np.log1p(misfits / STUDENT_DOF)
+    errors = Y - regressors @ law
+    cost = student_misfit(errors, variance) if robust else len(X) * np.log(variance).sum()
     model = Hinges(np.ascontiguousarray(law[len(gates) :].T), gates, law[: len(gates)])
-    return _Fit(model, variance, float(len(X) * np.log(variance).sum() + misfits.sum()))
+    return _Fit(model, variance, float(cost))

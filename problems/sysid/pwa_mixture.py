@@ -5,6 +5,8 @@ can move by Newton steps, and it tends to a piecewise-affine map as the gate gro
 """
 
 from dataclasses import dataclass, replace
+from functools import reduce
+from operator import add
 from typing import NamedTuple
 
 import numpy as np
@@ -17,8 +19,8 @@ from .samples import Samples
 
 # A Newton step about doubles a gate, so this many make it as sharp as any data needs.
 MAX_STEPS = 40
-# Probabilities below exp(−20) count as zero. Most samples then concern one mode only.
-_NEGLIGIBLE = -20.0
+# Probabilities below exp(−15) count as zero. Most samples then concern one mode only.
+_NEGLIGIBLE = -15.0
 # Added to the covariance within groups, which is singular when a feature separates them exactly.
 _LEAST_SPREAD = 1e-2
 
@@ -104,7 +106,9 @@ def expectations(samples: Samples, mixture: Mixture, slip: float = 0.0) -> Expec
     arguments = samples.rows, samples.switches, laws, gate, 1 / mixture.variance
     cost = 4 * (laws.size + gate.size + samples.rows.shape[1] ** 2)
     parts = in_chunks(_accumulate, len(samples), *arguments, samples.robust, slip, cost=cost)
-    likelihood, grams, gradient, curvature = (sum(part) for part in zip(*parts, strict=True))
+    likelihood, grams, gradient, curvature = (
+        reduce(add, part) for part in zip(*parts, strict=True)
+    )
     likelihood -= len(samples) * np.log(mixture.variance).sum() / 2
     return Expectations(likelihood, grams, gradient, curvature)
 
@@ -126,45 +130,60 @@ def _accumulate(
     likelihood = 0.0
     grams = np.zeros((n_modes, width, width))
     gradient, curvature = np.zeros(gate.size), np.zeros((gate.size, gate.size))
-    prior, posterior, weights = np.zeros(n_modes), np.zeros(n_modes), np.zeros(n_modes)
+    scores, rivals = np.zeros(n_modes), np.zeros(n_modes, np.intp)
+    prior, posterior, weights = np.zeros(n_modes), np.zeros(n_modes), np.ones(n_modes)
     for i in range(start, stop):
         winner = 0
         for k in range(n_modes):
             score = 0.0
             for a in range(n_switches):
                 score += gate[k, a] * switches[i, a]
-            prior[k] = score
-            if score > prior[winner]:
+            scores[k] = score
+            if score > scores[winner]:
                 winner = k
-        for k in range(n_modes):
-            if slip > 0:
-                prior[k] = 0.0 if k == winner else -slip
-            distance = 0.0
+
+        # Log-probabilities of the winner, and then of each mode that might rival it.
+        count, peak = 0, -np.inf
+        for turn in range(n_modes):
+            k = winner if turn == 0 else turn - (turn <= winner)
+            prior[count] = -slip if slip > 0 and turn > 0 else scores[k] - scores[winner]
+            if prior[count] < peak + _NEGLIGIBLE:
+                continue
+            misfit = 0.0
             for output in range(n_outputs):
                 error = rows[i, n_regressors + output]
                 for a in range(n_regressors):
                     error -= laws[k, a, output] * rows[i, a]
-                distance += precision[output] * error * error
-            weights[k] = 1.0
+                misfit += precision[output] * error * error
             if robust:
-                weights[k] = (STUDENT_DOF + n_outputs) / (STUDENT_DOF + distance)
-                distance = (STUDENT_DOF + n_outputs) * np.log(1 + distance / STUDENT_DOF)
-            posterior[k] = prior[k] - distance / 2
-        likelihood += _softmax(posterior) - _softmax(prior)
+                weights[count] = (STUDENT_DOF + n_outputs) / (STUDENT_DOF + misfit)
+                misfit = (STUDENT_DOF + n_outputs) * np.log(1 + misfit / STUDENT_DOF)
+            rivals[count], posterior[count] = k, prior[count] - misfit / 2
+            peak = max(peak, posterior[count])
+            count += 1
 
-        for k in range(n_modes):
-            if posterior[k] > 0:
-                for a in range(width):
-                    factor = posterior[k] * weights[k] * rows[i, a]
-                    for b in range(width):
-                        grams[k, a, b] += factor * rows[i, b]
-            if slip > 0 or (posterior[k] == prior[k] and prior[k] * (1 - prior[k]) == 0):
+        prior_sum, posterior_sum = 0.0, 0.0
+        for r in range(count):
+            prior[r], posterior[r] = _exp(prior[r]), _exp(posterior[r] - peak)
+            prior_sum += prior[r]
+            posterior_sum += posterior[r]
+        likelihood += peak + (np.log(posterior_sum / prior_sum) if count > 1 else 0.0)
+
+        for r in range(count):
+            k, share, chance = rivals[r], posterior[r] / posterior_sum, prior[r] / prior_sum
+            for a in range(width if share > 0 else 0):
+                factor = share * weights[r] * rows[i, a]
+                for b in range(width):
+                    grams[k, a, b] += factor * rows[i, b]
+            if slip > 0 or count == 1:
                 continue
             for a in range(n_switches):
-                gradient[k * n_switches + a] += (posterior[k] - prior[k]) * switches[i, a]
-            for j in range(k, n_modes):  # Cholesky's method reads only the upper triangle.
-                covariance = prior[k] * ((j == k) - prior[j])
-                for a in range(n_switches if covariance != 0 else 0):
+                gradient[k * n_switches + a] += (share - chance) * switches[i, a]
+            for other in range(count):
+                j, covariance = rivals[other], chance * ((other == r) - prior[other] / prior_sum)
+                if j < k or covariance == 0:  # Cholesky's method reads only the upper triangle.
+                    continue
+                for a in range(n_switches):
                     factor = covariance * switches[i, a]
                     for b in range(n_switches):
                         curvature[k * n_switches + a, j * n_switches + b] += factor * switches[i, b]
@@ -172,17 +191,5 @@ def _accumulate(
 
 
 @compiled
-def _softmax(scores: Array) -> float:
-    """Turn scores into probabilities in place, and return the logarithm of their normaliser."""
-    top, total = -np.inf, 0.0
-    for k in range(len(scores)):
-        top = max(top, scores[k])
-    for k in range(len(scores)):
-        gap = scores[k] - top
-        scores[k] = 1.0 if gap == 0 else np.exp(gap) if gap > _NEGLIGIBLE else 0.0
-        total += scores[k]
-    if total == 1:
-        return top
-    for k in range(len(scores)):
-        scores[k] /= total
-    return float(top + np.log(total))
+def _exp(exponent: float) -> float:
+    return 1.0 if exponent == 0 else np.exp(exponent) if exponent > _NEGLIGIBLE else 0.0

@@ -5,7 +5,7 @@ import numpy as np
 from proxfuse import Array, Indices
 
 from .grams import group_grams, least_squares
-from .pwa_candidates import Candidate
+from .pwa_candidates import Candidate, mode_price
 from .samples import Samples
 
 # Where a mode may be cut, as shares of its samples: densest at the ends, where rare modes hide.
@@ -22,14 +22,29 @@ def pooling_losses(samples: Samples, grams: Array, variance: Array) -> Array:
 
 def merges(samples: Samples, candidate: Candidate, count: int) -> list[Indices]:
     """Merge the two neighbouring modes whose laws agree best, for ``count`` pairs in turn."""
-    labels = candidate.labels
+    labels, pairs = candidate.labels, _likest_neighbours(samples, candidate)[0]
+    return [np.where(labels == j, i, labels) for i, j in pairs[:count]]
+
+
+def all_merges(samples: Samples, candidate: Candidate) -> Indices:
+    """Merge the best pair, and with it every separate pair that saves more than it loses."""
+    numbers, used = np.arange(candidate.n_modes), set[int]()
+    for (i, j), loss in zip(*_likest_neighbours(samples, candidate), strict=True):
+        if not used or (loss < mode_price(samples) and not used & {i, j}):
+            numbers[j] = i
+            used |= {i, j}
+    return numbers[candidate.labels]
+
+
+def _likest_neighbours(samples: Samples, candidate: Candidate) -> tuple[Indices, Array]:
+    """Return the pairs of modes that share a boundary, and their pooling losses, in order."""
     scores = samples.switches @ candidate.mixture.gate.T
-    scores[np.arange(len(samples)), labels] = -np.inf
+    scores[np.arange(len(samples)), candidate.labels] = -np.inf
     neighbours = np.zeros((candidate.n_modes, candidate.n_modes), bool)
-    neighbours[labels, scores.argmax(axis=1)] = True
+    neighbours[candidate.labels, scores.argmax(axis=1)] = True
     pairs = np.argwhere(np.triu(neighbours | neighbours.T))
     losses = pooling_losses(samples, candidate.grams, candidate.mixture.variance)[*pairs.T]
-    return [np.where(labels == j, i, labels) for i, j in pairs[np.argsort(losses)[:count]]]
+    return pairs[np.argsort(losses)], np.sort(losses)
 
 
 def removal(candidate: Candidate) -> Indices:

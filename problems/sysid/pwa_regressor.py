@@ -39,7 +39,7 @@ class PWARegressor(AffineLaws):
         The columns that decide the mode, by position or name. By default all may.
     continuous : bool, default False
         Fit a map without jumps: an affine law plus hinges. ``n_modes`` and ``max_modes`` then bound
-        the regions that hold samples, and ``lam``, ``reweight``, ``init`` and ``refine`` are unused.
+        the regions that hold samples, and no path is solved.
     robust : bool, default False
         Withstand outliers in y, by Huber's loss in the convex step and Student's t afterwards.
     reweight : int, default 0

@@ -78,12 +78,13 @@ class Route:
             found = [_separated(first, largest_groups(labels, 1, limit)) for labels in starts]
             best = min(found, key=lambda c: (c.n_modes < (self.n_modes or 0), c.cost))
             return {best.n_modes: best}, best.n_modes, path
-        if self.lam is not None and self.init == "fusion" and self.n_modes is None:
-            limit = int(starts[0].max()) + 1
+        if self.lam is not None and path is not None and self.n_modes is None:
+            limit = min(limit, int(path.n_groups[0]))
 
         search = Search(first, self.n_modes, limit, self.n_jobs)
         best = search.run([np.zeros(len(first), np.intp), *starts], _first_rows(first))
-        if len(first) < min(len(samples), _SEARCH_SIZE):
+        is_full = self.n_modes is None and best.n_modes == limit
+        if len(first) < min(len(samples), _SEARCH_SIZE) and not is_full:
             second = samples.take(np.sort(order[:_SEARCH_SIZE]))
             search = Search(second, self.n_modes, limit, self.n_jobs)
             best = search.resume(hardened(second, best.mixture))

@@ -11,7 +11,7 @@ from proxfuse import Array, Indices
 from ..parallel import run_jobs
 from .pwa_candidates import Candidate, hardened, law_price, mode_price, refined
 from .pwa_mixture import Mixture, climb
-from .pwa_moves import merges, pooling_losses, removal, splits
+from .pwa_moves import all_merges, merges, pooling_losses, removal, splits
 from .samples import Samples
 
 # Merges, and splits, that are refined for each candidate close to the best.
@@ -73,7 +73,7 @@ class Search:
         candidate = self.best[max(waiting)]
         self.merged.add(candidate.n_modes)
         if candidate.n_modes > target + 1:
-            groupings = merges(self.samples, candidate, 1)
+            groupings = [all_merges(self.samples, candidate)]
         else:
             groupings = [*merges(self.samples, candidate, _TRIES), removal(candidate)]
         self._offer(groupings, candidate.weighted_rows(self.samples))
@@ -81,8 +81,11 @@ class Search:
 
     def _split(self) -> bool:
         target = self.n_modes or self._leader()
-        # The candidate next below may reach the target's count by a better way.
+        # The candidate next below may reach the target's count by a better way, and from the one
+        # above, a second cut may pay where one alone does not.
         nearest = sorted((count for count in self.best if count <= target), reverse=True)[:2]
+        if self.n_modes is None and target + 1 in self.best and target + 1 < self.max_modes:
+            nearest.append(target + 1)
         waiting = [count for count in nearest if count not in self.split]
         if not waiting:
             return False
@@ -106,7 +109,7 @@ class Search:
 
 
 def shared_laws(samples: Samples, candidate: Candidate) -> Indices:
-    """Number the distinct laws, pooling modes while that loses less than a law's price."""
+    """Return the law of each mode, pooling modes while that loses less than a law's price."""
     ties, grams = np.arange(candidate.n_modes), candidate.grams.copy()
     while True:
         losses = pooling_losses(samples, grams, candidate.mixture.variance)

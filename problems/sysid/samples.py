@@ -16,7 +16,7 @@ from .partition import unscaled_laws
 _GRID = 2.0**-32
 # Directions with less than this share of the largest variance are taken for exact collinearity.
 _COLLINEAR = 1e-12
-# Sums of squares from Gram matrices lose everything below about this share of the outputs' variance.
+# Sums of squares from Gram matrices lose what is below this share of the outputs' variance.
 _GRAM_ROUNDING = 1e-11
 # Errors of the single affine law are magnified to order one, but by no more than this.
 _MAX_MAGNIFICATION = 1e4

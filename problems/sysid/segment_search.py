@@ -127,7 +127,7 @@ def best_edges(record: Record, proposed: Indices, n_segments: int | None, explor
     """
     size = len(record.samples)
     variance = record.noise_variance(blocks(size, record.samples.min_size))
-    edges = np.linspace(0, size, (n_segments or 1) + 1).astype(np.intp)
+    edges: Indices = np.linspace(0, size, (n_segments or 1) + 1).astype(np.intp)
     seen = set()
     for _ in range(_MAX_ROUNDS):
         scaled = record.in_noise_units(variance)
