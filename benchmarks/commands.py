@@ -9,12 +9,9 @@ import os
 import subprocess
 import sys
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
-
-import pandas as pd
-
-from proxfuse.problems import datasets
 
 PROXFUSE = [sys.executable, "-m", "proxfuse.problems.cli"]
 LIBRARIES = "matplotlib.figure, numba, pandas, pylops, pyproximal, sklearn.cluster, typer"
@@ -28,6 +25,10 @@ COMMANDS = {
 
 
 def write_data(folder, n_samples):
+    import pandas as pd
+
+    from proxfuse.problems import datasets
+
     planes = datasets.make_planes(3, n_samples // 3)
     corrupted = datasets.make_corrupted_subspaces(n_samples, 20, 3, 2)
     switched = datasets.make_three_modes(n_samples)
@@ -67,7 +68,9 @@ def report(name, timing, imports=None):
 
 def time_commands(n_samples, names, imports):
     with TemporaryDirectory() as folder:
-        write_data(folder, n_samples)
+        # A child's peak memory starts from its parent's, so this process must stay small.
+        with ProcessPoolExecutor(1) as pool:
+            pool.submit(write_data, folder, n_samples).result()
         for name in names:
             # At small sizes, a second run leaves out any compilation.
             timing = measure([*PROXFUSE, *COMMANDS[name].split()], folder, 1 + (n_samples <= 1000))

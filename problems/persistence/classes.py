@@ -8,11 +8,13 @@ from importlib import import_module
 from typing import Any, NoReturn
 
 ESTIMATORS = (
+    "ConvexClustering",
     "GPCA",
     "KSubspaces",
     "LowRankRepresentation",
     "PWARX",
     "PWARegressor",
+    "RobustPCA",
     "SegmentedRegression",
     "SparseSubspaceClustering",
     "SubspaceClustering",

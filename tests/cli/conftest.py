@@ -1,12 +1,9 @@
 import json
 
-import matplotlib
 import pytest
 from typer.testing import CliRunner
 
 from proxfuse.problems.cli import app
-
-matplotlib.use("Agg")
 
 
 @pytest.fixture

@@ -42,6 +42,8 @@ CASES = {
         name: ({"n_clusters": 2, "dim": 1}, (LINEAR,), rows(LINEAR, "predict", "transform"))
         for name in ("GPCA", "KSubspaces", "LowRankRepresentation", "SparseSubspaceClustering")
     },
+    "ConvexClustering": ({"n_clusters": 2}, (LINES[:24],), rows(LINES, "predict")),
+    "RobustPCA": ({"n_components": 2}, (CORRUPTED,), rows(CORRUPTED, "transform")),
     "SubspacePursuit": (
         {"n_clusters": 2, "dim": 1},
         (CORRUPTED,),

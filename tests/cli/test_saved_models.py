@@ -76,6 +76,19 @@ def test_a_kept_file_still_gives_its_results(name):
         np.testing.assert_allclose(result, call["result"], rtol=1e-9, atol=1e-9)
 
 
+@pytest.mark.usefixtures("no_pictures")
+@pytest.mark.parametrize("name", CASES)
+def test_the_predict_command_applies_every_kept_file(succeed, name):
+    calls = json.loads((FOLDER / f"{name}.expected.json").read_text())
+    call = calls.get("simulate") or calls.get("predict") or calls["transform"]
+    np.save("new.npy", call["arguments"][0])
+    start = f"--input 1 --initial {call['arguments'][1][0]}" if "simulate" in calls else ""
+    summary = succeed(f"predict '{FOLDER / name}.json' new.npy {start}")
+    expected = np.column_stack([call["result"]])
+    written = pd.read_csv(summary["files"][0]).iloc[:, : expected.shape[1]]
+    np.testing.assert_allclose(written, expected, rtol=1e-9, atol=1e-9)
+
+
 @pytest.mark.parametrize(
     "value",
     [
