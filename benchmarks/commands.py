@@ -17,11 +17,14 @@ PROXFUSE = [sys.executable, "-m", "proxfuse.problems.cli"]
 LIBRARIES = "matplotlib.figure, numba, pandas, pylops, pyproximal, sklearn.cluster, typer"
 COMMANDS = {
     "cluster": "cluster planes.csv --clusters 3 --dim 2 --affine",
+    "cluster-auto": "cluster planes.csv --affine --out auto",
     "predict": "predict proxfuse-cluster/model.json planes.csv",
     "pursue": "pursue corrupted.csv --clusters 3 --dim 2",
     "identify": "identify switched.csv --input u --output y --na 1 --nb 1",
+    "identify-auto": "identify switched.csv --input u --output y --out auto",
     "segment": "segment jumping.csv --input u --output y --na 2",
 }
+DEMOS = ("cluster", "pursue", "identify", "segment")
 
 
 def write_data(folder, n_samples):
@@ -63,7 +66,7 @@ def measure(command, folder=None, repeats=1, **environment):
 def report(name, timing, imports=None):
     wall, cpu, memory = timing
     ratio = f"  {wall / imports[0]:5.2f} × imports" if imports else ""
-    print(f"{name:22} {wall:7.2f} s  {cpu:7.2f} s CPU  {memory:6.0f} MB{ratio}", flush=True)
+    print(f"{name:26} {wall:7.2f} s  {cpu:7.2f} s CPU  {memory:6.0f} MB{ratio}", flush=True)
 
 
 def time_commands(n_samples, names, imports):
@@ -103,7 +106,7 @@ def main():
         if case == "help":
             report("--help", measure([*PROXFUSE, "--help"], repeats=3))
         elif case == "first-run":
-            time_first_runs([name for name in arguments.commands if name != "predict"])
+            time_first_runs([name for name in arguments.commands if name in DEMOS])
         else:
             time_commands(int(case), arguments.commands, imports)
 

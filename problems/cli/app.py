@@ -1,5 +1,6 @@
 """The commands, built from their option classes."""
 
+import gc
 import inspect
 import signal
 from typing import Annotated, Any, get_type_hints
@@ -17,7 +18,13 @@ def main() -> None:
     # system may simply end the process.
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
-    app(prog_name="proxfuse")
+    # The libraries make some hundred thousand objects that live to the end. Searching them for
+    # garbage, at import and again at exit, would take a fifth of a small command's time.
+    gc.set_threshold(200_000)
+    try:
+        app(prog_name="proxfuse")
+    finally:
+        gc.freeze()
 
 
 def _show_version(asked: bool) -> None:

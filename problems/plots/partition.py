@@ -11,7 +11,7 @@ from proxfuse import Array, Indices, finite_array
 
 from .style import INK, axes, colours, column_names, legend, plain, scatter, shown
 
-_GRID = 300
+_GRID = 2000  # Points along a single feature: more than the pixels.
 _NORMALS = 50  # The first regions hold the most samples, so later boundaries matter little.
 _COLLINEAR = 0.95  # Two axes more correlated than this squeeze the samples into a line.
 _NEGLIGIBLE = 1e-3  # Of the spread along an axis.
@@ -72,7 +72,7 @@ def _modes(regions: list[Any], X: Array) -> Indices:
 
 def _draw_pieces(ax: Axes, model: Any, X: Array, y: Array | None, modes: Indices) -> None:
     slopes, levels = (np.reshape(a, (len(a), -1))[:, 0] for a in (model.coef_, model.intercept_))
-    grid = np.linspace(X.min(), X.max(), 4 * _GRID)
+    grid = np.linspace(X.min(), X.max(), _GRID)
     grid_modes = _modes(model.regions_, grid[:, None])
     for mode in np.unique(grid_modes):
         ends = grid[grid_modes == mode][[0, -1]]
@@ -106,17 +106,30 @@ def _shade(ax: Axes, regions: list[Any], X: Array, modes: Indices, directions: A
     centre = X.mean(axis=0)
     spread = np.where(np.ptp(X, axis=0) > 0, np.ptp(X, axis=0), 1)
     lift = np.linalg.pinv(directions * spread).T * spread
-
-    def modes_at(points: Array) -> Indices:
-        return _modes(regions, centre + (points - directions @ centre) @ lift)
-
-    if np.mean(modes_at(X @ directions.T) != modes) > _NEGLIGIBLE:
+    origin = centre - directions @ centre @ lift  # The point z of the picture is origin + z·lift.
+    if np.mean(_modes(regions, origin + X @ directions.T @ lift) != modes) > _NEGLIGIBLE:
         return
-    limits = ax.get_xlim(), ax.get_ylim()
-    grid = np.stack(np.meshgrid(*(np.linspace(*ends, _GRID) for ends in limits)), axis=-1)
-    image = colours(modes_at(grid.reshape(-1, 2))).reshape(_GRID, _GRID, 4)
-    extent = (*limits[0], *limits[1])
-    ax.imshow(image, alpha=0.14, extent=extent, origin="lower", aspect="auto", zorder=0)
+    (left, right), (low, high) = ax.get_xlim(), ax.get_ylim()
+    ax.set(xlim=(left, right), ylim=(low, high))
+    for mode, region in enumerate(regions):
+        corners = np.array([[left, low], [right, low], [right, high], [left, high]])
+        for normal, bound in zip(region.H, region.h, strict=True):
+            corners = _clipped(corners, (origin + corners @ lift) @ normal - bound)
+        if len(corners):
+            ax.fill(*corners.T, color=colours(mode), alpha=0.14, lw=0, zorder=0)
+
+
+def _clipped(corners: Array, excess: Array) -> Array:
+    """Cut a convex polygon to where an affine function, given at the corners, is at most 0."""
+    kept = []
+    for here in range(len(corners)):
+        before = here - 1
+        if (excess[before] > 0) != (excess[here] > 0):
+            share = excess[before] / (excess[before] - excess[here])
+            kept.append(corners[before] + share * (corners[here] - corners[before]))
+        if excess[here] <= 0:
+            kept.append(corners[here])
+    return np.reshape(kept, (-1, 2))
 
 
 def _formula(direction: Array, X: Array, names: list[str]) -> str:

@@ -6,12 +6,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
-from matplotlib.ticker import LogLocator, NullLocator
+from matplotlib.ticker import LogLocator
 from numpy.typing import ArrayLike
 
 from proxfuse import finite_array
 
-from .style import GREY, INK, PALETTE, axes, colours, column_names, scatter, shown
+from .style import GREY, INK, PALETTE, axes, colours, column_names, log_scale, scatter, shown
 from .views import principal_view
 
 _CURVES = {
@@ -19,6 +19,7 @@ _CURVES = {
     "primal_residual": "primal residual",
     "dual_residual": "dual residual",
 }
+_DECADES = 30  # A narrower range might hold no two powers of ten to label.
 _MAX_EDGES = 20_000  # More only hide each other, and are slow to draw.
 
 
@@ -73,11 +74,12 @@ def plot_path(model: Any, *, ax: Axes | None = None) -> Axes:
         raise ValueError(f"This {type(model).__name__} has no λ path to draw.")
     ax = axes(ax)
     ax.plot(path.lams, path.n_groups, "o-", color=PALETTE[0], ms=4)
-    ax.set(xlabel="λ", xscale="log" if np.min(path.lams) > 0 else "linear", yscale="log")
+    ax.set_xlabel("λ")
+    if np.max(path.lams) > _DECADES * np.min(path.lams) > 0:
+        log_scale(ax, "x")
+    log_scale(ax, "y")
     ax.set_ylim(0.9, 1.3 * max(np.max(path.n_groups), 2))
     ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5), numticks=20))
-    ax.yaxis.set_major_formatter("{x:,.0f}")
-    ax.yaxis.set_minor_locator(NullLocator())
     ax.set_ylabel("fused groups", color=PALETTE[0])
     if chosen := getattr(model, "lam_", None):
         ax.axvline(chosen, color=GREY, ls="--", lw=1, zorder=0)

@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
 from matplotlib.lines import Line2D
+from matplotlib.ticker import NullLocator
 
 from proxfuse import Array, Indices
 
@@ -67,6 +68,14 @@ def legend(
             place = {"loc": "upper right", "bbox_to_anchor": (0.08, 1)}
         place = {"loc": inside} if inside else place
         ax.legend(handles=handles, frameon=False, handletextpad=0.3, **place)
+
+
+def log_scale(ax: Axes, name: str) -> None:
+    """Make the x or y axis logarithmic. Minor ticks and formulas would be slow to draw."""
+    ax.set(**{f"{name}scale": "log"})
+    axis = getattr(ax, f"{name}axis")
+    axis.set_major_formatter("{x:g}")
+    axis.set_minor_locator(NullLocator())
 
 
 def plain(text: object) -> str:

@@ -9,7 +9,7 @@ from sklearn.utils import _safe_indexing
 
 from proxfuse import Array
 
-from .style import GREY, axes, colours, column_names, legend, scatter, shown
+from .style import GREY, axes, colours, column_names, legend, log_scale, scatter, shown
 from .views import contrasting_view, look_along, principal_view
 
 
@@ -95,7 +95,8 @@ def plot_separation(
     floor = np.finfo(float).eps * (distances.max() or 1)  # Zero has no place on a log scale.
     to_own, distances[own] = distances[own], np.inf
     ax = axes(ax)
-    ax.set(xscale="log", yscale="log")
+    log_scale(ax, "x")
+    log_scale(ax, "y")
     scatter(ax, np.column_stack([to_own, distances.min(axis=1)]).clip(floor), labels)
     limits = min(ax.get_xlim()[0], ax.get_ylim()[0]), max(ax.get_xlim()[1], ax.get_ylim()[1])
     ax.set(xlim=limits, ylim=limits)

@@ -63,8 +63,9 @@ def test_the_partition_of_collinear_features_is_drawn_along_the_boundary_normal(
     model = SimpleNamespace(regions_=regions, regressor_names_=["p", "q", "u"])
     plots.plot_partition(model, X, ax=ax)
     assert ax.get_xlabel().split() == ["p", "−", "q"]
-    shading = ax.images[0].get_array()
-    np.testing.assert_allclose([shading[0, 0], shading[0, -1]], colours([0, 1]))
+    left, right = ax.get_xlim()
+    spans = [(patch.xy[:, 0].min(), patch.xy[:, 0].max()) for patch in ax.patches]
+    np.testing.assert_allclose(spans, [(left, 0), (0, right)], atol=1e-12)
 
 
 def test_a_long_signal_keeps_its_spike_and_a_diverged_run_keeps_the_scale(ax):
