@@ -6,6 +6,7 @@ from scipy.linalg import block_diag
 
 from proxfuse.problems import SubspacePursuit, clustering_error
 from proxfuse.problems.clustering.distances import projection_distance, subspace_error
+from proxfuse.problems.clustering.pursuit import pruning
 from proxfuse.problems.clustering.pursuit.search import Search
 from proxfuse.problems.clustering.pursuit.subspace import NoisySubspace
 from proxfuse.problems.clustering.pursuit.union import Union
@@ -86,6 +87,13 @@ def test_spare_dimensions_do_not_absorb_errors(n_clusters):
     model = SubspacePursuit(n_clusters, 5).fit(data.X)
     np.testing.assert_allclose(model.errors_, data.errors, atol=1e-5)
     np.testing.assert_allclose(model.bases_[0].T @ model.bases_[0], np.eye(5), atol=1e-12)
+
+
+def test_real_axes_are_not_idle_when_most_rows_are_faint():
+    rng = np.random.default_rng(0)
+    a = rng.normal(size=(200, 4)) * np.exp(2 * rng.normal(size=(200, 1)))
+    subspace = NoisySubspace(np.eye(4, 30), np.zeros(30), 0.01)
+    assert pruning.without_idle_axis(subspace, a / a.std(), affine=False) is None
 
 
 def test_new_samples_are_labelled_and_cleaned():

@@ -9,8 +9,8 @@ from proxfuse import Array
 from .subspace import RESOLUTION, NoisySubspace
 from .union import Union
 
-# Along a real axis the median coefficient is about 0.67 in size.
-_IDLE = 0.2
+# A row leaves an axis idle if its coefficient there is below this share of its typical one.
+_IDLE = 0.1
 _TYLER_STEPS = 15
 _ROUNDS = 5
 
@@ -18,7 +18,7 @@ _ROUNDS = 5
 def prune(X: Array, union: Union, affine: bool) -> Union:
     """Drop each axis that most of its subspace's rows leave idle, if the objective gains."""
     for label in range(len(union.subspaces)):
-        while smaller := _without_idle_axis(
+        while smaller := without_idle_axis(
             union.subspaces[label], union.fits[label].coefficients[union.labels == label], affine
         ):
             trial = union.with_subspace(label, smaller, smaller.regress(X, 2 * _ROUNDS))
@@ -29,7 +29,8 @@ def prune(X: Array, union: Union, affine: bool) -> Union:
     return union
 
 
-def _without_idle_axis(subspace: NoisySubspace, a: Array, affine: bool) -> NoisySubspace | None:
+def without_idle_axis(subspace: NoisySubspace, a: Array, affine: bool) -> NoisySubspace | None:
+    """Return the subspace less a direction that most coefficients ``a`` avoid, if there is one."""
     n_rows, dim = a.shape
     if dim == 1 or n_rows <= 2 * dim:
         return None
@@ -43,7 +44,8 @@ def _without_idle_axis(subspace: NoisySubspace, a: Array, affine: bool) -> Noisy
     normal = np.linalg.eigh(scatter)[1][:dim, 0]
     frame = np.linalg.svd(normal[None])[2]
     level = np.median(a @ frame[0]) * affine
-    if np.median(np.abs(a @ frame[0] - level)) > _IDLE:
+    along, lengths = np.abs(a @ frame[0] - level), np.linalg.norm(a, axis=1) / dim**0.5
+    if np.mean(along < _IDLE * lengths) < 0.5:
         return None
     return replace(
         subspace, axes=frame[1:] @ subspace.axes, offset=subspace.points(level * frame[0])
