@@ -34,3 +34,9 @@ from .specs.robust_pca import robust_pca_problem as robust_pca_problem
 from .specs.sparse_representation import (
     sparse_representation_problem as sparse_representation_problem,
 )
+from .clustering.convex_clustering import ConvexClustering as ConvexClustering
+from .clustering.robust_pca import RobustPCA as RobustPCA
+from .clustering.surface_clustering import SurfaceClustering as SurfaceClustering
+from .specs.surface import quadric_features as quadric_features
+from .specs.surface import sphere_features as sphere_features
+from .specs.surface import surface_problem as surface_problem

@@ -7,7 +7,7 @@ import numpy as np
 from proxfuse import Array, unit_rows
 
 from .affinity_clustering import AffinityClustering
-from .polynomials import Lifted
+from .polynomials import Lifted, vanishing
 
 _MAX_MONOMIALS = 500  # Far beyond what noisy data determines.
 _MAX_SEARCHED_DIM = 10
@@ -18,8 +18,8 @@ class GPCA(AffinityClustering):
 
     In dim + 1 principal coordinates the subspaces are hyperplanes, so one polynomial
     p(x) = Π bᵢᵀx vanishes on all of them, and ∇p at a sample is the normal of its subspace. The
-    clusters are the normalised cut of the squared cosines between the gradients. It is exact without noise
-    and a baseline with it.
+    clusters are the normalised cut of the squared cosines between the gradients. Noise soon
+    spoils the polynomial, so this is a baseline.
 
     Parameters
     ----------
@@ -64,7 +64,7 @@ class GPCA(AffinityClustering):
     def _normals(self, Z: Array) -> tuple[float, Array]:
         """Return how much better the best polynomial fits than the next, and its unit gradients."""
         lifted = Lifted.monomials(Z, self.n_clusters)
-        misfits, best = lifted.fit(np.ones(len(Z)))
+        (misfits,), (best,) = vanishing(lifted.moments(np.ones((1, len(Z)))))
         return float(misfits[:2][-1] / misfits[0]), unit_rows(lifted.gradients @ best)
 
     def _dims(self, Z: Array) -> list[int]:

@@ -113,7 +113,7 @@ class LowRankRepresentation(_RepresentationClustering):
     def _affinity(self, Z: Array) -> Array:
         rows = unit_rows(self._homogeneous(Z))
         self.lam_ = low_rank_lam(rows) if self.lam is None else self.lam
-        # The columns of C lie in the span of those of the rows, so its SVD is that of a thin matrix.
+        # C has its columns in the data's column space, so its SVD is that of a thin matrix.
         thin = low_rank_representation(rows, self.lam_).T @ np.linalg.qr(rows).Q
         V, values, _ = np.linalg.svd(thin, full_matrices=False)
         if values[0] < _NO_REPRESENTATION:

@@ -1,0 +1,172 @@
+"""Convex robust PCA."""
+
+from numbers import Real
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import ndtri
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags, check_array
+from sklearn.utils.extmath import svd_flip
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from proxfuse import ADMM, Array, solve
+
+from ..parallel import accepts_dask
+from ..specs.robust_pca import robust_pca_problem
+from .pursuit.subspace import NoisySubspace
+from .subspaces import check_determined
+
+MAX_ENTRIES = 20_000_000  # A solve holds some 200 bytes for each.
+_TOL = 1e-5
+_LEAST_NOISE = 1e-4  # Of the typical entry. Below it, a singular value is the solve's own error.
+_REGRESSION_STEPS = 50
+
+
+class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """Split a matrix into low rank plus sparse errors, by principal component pursuit.
+
+    `robust_pca_problem` gives
+
+        minimise ‖L‖∗ + λ·Σ |Eᵢⱼ|  subject to L + E = X,
+
+    and the components are the singular vectors of L that stand above the noise. NaN is a missing
+    entry. Dense noise is shared between L and E; `SubspacePursuit` models it instead.
+
+    Parameters
+    ----------
+    n_components : int, optional
+        Number of components to keep. It does not change L or E.
+    lam : float, default 1 / √max(N, D)
+        Larger values call fewer entries errors.
+    affine : bool, default False
+        Whether the rows have a common offset, which is then no component.
+
+    Attributes
+    ----------
+    low_rank_ : ndarray of shape (N, D)
+        L, which fills in the missing entries.
+    errors_ : ndarray of shape (N, D)
+        E, zero at the missing entries.
+    components_ : ndarray of shape (n_components_, D)
+        Orthonormal rows, the direction of most variance first.
+    n_components_ : int
+    spreads_ : ndarray of shape (n_components_,)
+        Root mean square of L along each component.
+    offset_ : ndarray of shape (D,)
+        The mean of L if ``affine``, or else zero.
+    noise_ : float
+        Standard deviation of what the components leave, gross errors aside.
+    lam_ : float
+
+    Examples
+    --------
+    >>> from proxfuse.problems import datasets
+    >>> data = datasets.make_corrupted_subspaces(100, 60, n_clusters=1, dim=2, corrupted=0.05)
+    >>> model = RobustPCA().fit(data.X)
+    >>> model.n_components_, np.allclose(model.errors_, data.errors, atol=1e-3)
+    (2, True)
+    """
+
+    def __init__(
+        self, n_components: int | None = None, lam: float | None = None, affine: bool = False
+    ) -> None:
+        self.n_components = n_components
+        self.lam = lam
+        self.affine = affine
+
+    def fit(self, X: ArrayLike, y: object = None) -> Self:
+        """Split ``X``, which has samples in rows. ``y`` is ignored."""
+        samples, affine = self._samples(X, reset=True), bool(self.affine)
+        self._check(samples)
+        self.lam_ = max(samples.shape) ** -0.5 if self.lam is None else self.lam
+        origin = np.nanmedian(samples, axis=0).astype(float) if affine else np.zeros(1)
+        unit = float(np.nanmean(np.abs(samples - origin))) or 1.0
+        scaled = (samples - origin) / unit
+
+        low_rank, errors = _split(scaled, self.lam_)
+        mean = affine * low_rank.mean(axis=0)
+        left, values, right = np.linalg.svd(low_rank - mean, full_matrices=False)
+        left, right = svd_flip(left, right, u_based_decision=False)
+        rank, noise = _rank_and_noise(scaled - mean, left * values, right, self.n_components)
+
+        self.low_rank_ = (unit * low_rank + origin).astype(samples.dtype)
+        self.errors_ = (unit * errors).astype(samples.dtype)
+        self.components_, self.n_components_ = right[:rank].copy(), rank
+        self.spreads_ = unit * np.maximum(values[:rank] / len(samples) ** 0.5, _LEAST_NOISE)
+        self.offset_, self.noise_ = unit * mean + origin, unit * noise
+        return self
+
+    @accepts_dask
+    def transform(self, X: ArrayLike) -> Array:
+        """Return each sample's coordinates on the components, by a fit that ignores its errors."""
+        samples, unit = self._samples(X), self.spreads_[0]
+        axes = np.ascontiguousarray(self.components_ * self.spreads_[:, None] / unit)
+        subspace = NoisySubspace(axes, np.zeros(axes.shape[1]), self.noise_ / unit)
+        rows = np.ascontiguousarray((samples - self.offset_) / unit)
+        points = subspace.denoise(rows, subspace.regress(rows, _REGRESSION_STEPS))
+        return np.asarray(unit * points @ self.components_.T, samples.dtype)
+
+    def inverse_transform(self, X: ArrayLike) -> Array:
+        """Return the samples that have these coordinates, free of errors and noise."""
+        check_is_fitted(self)
+        coordinates = check_array(X, dtype=[np.float64, np.float32])
+        if coordinates.shape[1] != self.n_components_:
+            raise ValueError(f"X has {coordinates.shape[1]} columns, not {self.n_components_}.")
+        return np.asarray(coordinates @ self.components_ + self.offset_, coordinates.dtype)
+
+    def _samples(self, X: ArrayLike, reset: bool = False) -> Array:
+        if not reset:
+            check_is_fitted(self)
+        samples: Array = validate_data(
+            self, X, dtype=[np.float64, np.float32], ensure_all_finite="allow-nan", reset=reset
+        )
+        for axis, kind in ((1, "row"), (0, "column"))[: 1 + reset]:
+            if len(empty := np.flatnonzero(np.isnan(samples).all(axis=axis))):
+                raise ValueError(
+                    f"Every entry of {kind} {empty[0]} (counting from 0) is missing. Drop it."
+                )
+        return samples
+
+    def _check(self, X: Array) -> None:
+        check_determined(X.shape, 1, self.n_components, bool(self.affine))
+        if self.lam is not None and not (isinstance(self.lam, Real) and 0 < self.lam < np.inf):
+            raise ValueError(f"lam must be a positive number or None, not {self.lam!r}.")
+        if X.size > MAX_ENTRIES:
+            raise ValueError(
+                f"X has {X.size:,} entries, and the limit is {MAX_ENTRIES:,}: the solve needs too "
+                "much memory. Fit a sample of the rows, or use SubspacePursuit(n_clusters=1)."
+            )
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.n_components_
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+def _split(X: Array, lam: float) -> tuple[Array, Array]:
+    """Return L and E for entries of mean size one, at which the paper's penalty is a quarter."""
+    missing = np.isnan(X)
+    filled = np.where(missing, 0, X)
+    problem = robust_pca_problem(filled, lam * ~missing if missing.any() else lam)
+    # The prox's own output has the exact zeros, which the iterate only approaches.
+    errors = solve(problem, ADMM(rho=0.25), tol=_TOL).splits[1].reshape(X.shape)
+    return filled - errors, np.where(missing, 0, errors)
+
+
+def _rank_and_noise(X: Array, scores: Array, axes: Array, wanted: int | None) -> tuple[int, float]:
+    """Keep components until the next is no larger than noise like the residual would make it."""
+    values, rank = np.linalg.norm(scores, axis=0)[: X.shape[1] - 1], wanted or 1
+    while True:
+        typical = np.nanmedian(np.abs(X - scores[:, :rank] @ axes[:rank]))
+        noise = max(float(typical / ndtri(0.75)), _LEAST_NOISE)
+        clear = int(np.sum(values > noise * np.sqrt(X.shape).sum()))
+        if wanted or clear <= rank:
+            return rank, noise
+        rank = clear
