@@ -42,9 +42,9 @@ class AffineLaws(MultiOutputMixin, RegressorMixin, BaseEstimator):
         )
         return features, finite_array(outputs, "y")
 
-    def _new_data(self, X: ArrayLike, min_features: int = 1) -> Array:
+    def _new_data(self, X: ArrayLike) -> Array:
         check_is_fitted(self, "coef_")
-        checks = {"dtype": _FLOATS, "ensure_min_features": min_features}
+        checks = {"dtype": _FLOATS, "ensure_min_features": min(self.n_features_in_, 1)}
         return np.asarray(validate_data(self, X, reset=False, **checks))
 
     def _keep_laws(self, coef: Array, intercept: Array, X: Array, y: Array) -> None:

@@ -69,8 +69,7 @@ def largest_groups(labels: Indices, min_size: int, max_groups: int) -> Indices:
 def refined(samples: Samples, rows: Array, labels: Indices) -> list[Candidate]:
     """Fit a mixture from the groups in ``labels``, and harden it.
 
-    If that loses modes, their neighbours are refined again without them. The groups as they came
-    are then offered too, so that a number of modes that the user asks for can be reached.
+    If that loses modes, a second candidate follows, refined again without them.
     """
     labels = largest_groups(labels, samples.min_size, len(samples))
     start = mixture_of_groups(samples, rows, labels)
@@ -78,7 +77,7 @@ def refined(samples: Samples, rows: Array, labels: Indices) -> list[Candidate]:
     candidate = hardened(samples, climb(samples, start, tol=tol))
     if candidate.n_modes == len(start.gate):
         return [candidate]
-    return [candidate, hardened(samples, start), *refined(samples, rows, candidate.labels)]
+    return [candidate, *refined(samples, rows, candidate.labels)]
 
 
 def hardened(samples: Samples, mixture: Mixture) -> Candidate:

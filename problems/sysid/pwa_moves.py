@@ -6,6 +6,7 @@ from proxfuse import Array, Indices
 
 from .grams import group_grams, least_squares
 from .pwa_candidates import Candidate, mode_price
+from .pwa_mixture import Mixture
 from .samples import Samples
 
 # Where a mode may be cut, as shares of its samples: densest at the ends, where rare modes hide.
@@ -72,6 +73,24 @@ def splits(samples: Samples, candidate: Candidate, count: int, least_gain: float
             best[mode] = candidate.labels.copy()
             best[mode][moved] = candidate.n_modes
     return list(best.values())
+
+
+def halved(samples: Samples, candidate: Candidate) -> Mixture:
+    """Cut the largest mode through its middle, and leave every other sample in its mode."""
+    mixture, mode = candidate.mixture, np.bincount(candidate.labels).argmax()
+    members = samples.switches[candidate.labels == mode]
+    cut = np.linalg.eigh(np.cov(members.T))[1][:, -1]
+    heights = members @ cut
+    levels = np.unique(heights)
+    middle = min(np.searchsorted(levels, np.median(heights)), len(levels) - 2)
+    cut[-1] -= levels[middle : middle + 2].mean()
+    # The new score is the mode's own plus a multiple of the cut too small to beat any other.
+    scores = samples.switches @ mixture.gate.T
+    leads = (scores.max(axis=1) - scores[:, mode])[candidate.labels != mode]
+    size = leads.min(initial=1) / (1 + 2 * np.abs(samples.switches @ cut).max())
+    gate = np.vstack([mixture.gate, mixture.gate[mode] + size * cut])
+    laws = np.concatenate([mixture.laws, mixture.laws[[mode]]])
+    return Mixture(laws, gate, mixture.variance, np.arange(len(gate)))
 
 
 def _directions(samples: Samples, switches: Array, errors: Array) -> Array:

@@ -41,11 +41,11 @@ class Route:
     ) -> tuple[Candidate, FusionPath | None]:
         """Return the model for all the samples, and the path if one was solved."""
         finalists, winner, path = self.finalists(samples, coordinates, rng)
-        if self.refine and winner != (self.n_modes or winner):
+        if winner != (self.n_modes or winner):
             raise ValueError(
-                f"n_modes={self.n_modes} is more than the data determines: each mode needs "
-                f"{samples.min_size} samples that a plane parts from the others, and "
-                f"n_samples={len(samples)} gave {winner}. Lower n_modes, or leave it None."
+                f"n_modes={self.n_modes}, but only {winner} could be formed from "
+                f"n_samples={len(samples)}: each needs {samples.min_size} samples in a region of "
+                "its own. Lower n_modes, or leave it None."
             )
         mixture = finalists[winner].mixture
         if not self.refine:

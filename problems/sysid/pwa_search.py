@@ -11,7 +11,7 @@ from proxfuse import Array, Indices
 from ..parallel import run_jobs
 from .pwa_candidates import Candidate, hardened, law_price, mode_price, refined
 from .pwa_mixture import Mixture, climb
-from .pwa_moves import all_merges, merges, pooling_losses, removal, splits
+from .pwa_moves import all_merges, halved, merges, pooling_losses, removal, splits
 from .samples import Samples
 
 # Merges, and splits, that are refined for each candidate close to the best.
@@ -56,7 +56,7 @@ class Search:
 
     def resume(self, candidate: Candidate) -> Candidate:
         """Search from a candidate that fewer samples gave."""
-        self.best[candidate.n_modes] = candidate
+        self._keep(candidate)
         return self.run([candidate.labels], candidate.weighted_rows(self.samples))
 
     def _leader(self) -> int:
@@ -95,17 +95,22 @@ class Search:
         least_gain = -np.inf if is_short else _PROMISING * mode_price(self.samples)
         groupings = splits(self.samples, candidate, _TRIES, least_gain)
         self._offer(groupings, candidate.weighted_rows(self.samples))
+        if is_short:  # Refinement undoes a cut that the data has no use for.
+            self._keep(hardened(self.samples, halved(self.samples, candidate)))
         return True
 
     def _offer(self, groupings: Sequence[Indices], rows: Array) -> None:
         distinct = {labels.tobytes(): labels for labels in groupings}.values()
         for results in run_jobs(partial(refined, self.samples, rows), distinct, self.n_jobs):
             for candidate in results:
-                count = candidate.n_modes
-                if count not in self.best or candidate.cost < self.best[count].cost - _WORTHWHILE:
-                    self.best[count] = candidate
-                    self.merged.discard(count)
-                    self.split.discard(count)
+                self._keep(candidate)
+
+    def _keep(self, candidate: Candidate) -> None:
+        count = candidate.n_modes
+        if count not in self.best or candidate.cost < self.best[count].cost - _WORTHWHILE:
+            self.best[count] = candidate
+            self.merged.discard(count)
+            self.split.discard(count)
 
 
 def shared_laws(samples: Samples, candidate: Candidate) -> Indices:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.ndimage import median_filter
+from scipy.ndimage import maximum_filter, median_filter
 from scipy.special import chdtri
 
 from proxfuse import Array, Indices
@@ -37,25 +37,43 @@ def evened(samples: Samples, min_size: int) -> tuple[Samples, Array]:
     a segment. It weighs next to nothing. Where the noise is above its usual level, the weights
     fall with its variance.
     """
-    labels = blocks(len(samples), _BLOCK * samples.min_size)
-    laws, usual, variance = _block_laws(samples, labels)
+    labels = blocks(len(samples), _BLOCK * max(samples.min_size, min_size))
+    laws, variance = _block_laws(samples, labels)
     before, own, after = (
         samples.errors(laws, np.clip(labels + shift, 0, labels[-1])) ** 2 @ (1 / variance)
         for shift in (-1, 0, 1)
     )
     typical = chdtri(len(variance), 0.5) * _unfitted_share(samples, labels)
-    noise = np.maximum(running_median(own, _NOISE_WINDOW) / typical, 1)
+    # A median lags where a noisy stretch begins, so each sample takes the highest one near it.
+    noise = np.maximum(
+        maximum_filter(running_median(own, _NOISE_WINDOW), _NOISE_WINDOW) / typical, 1
+    )
     distances = np.minimum(own, np.minimum(before, after))
     far = distances > chdtri(len(variance), _FALSE_ALARMS) * noise
     outliers = far & (running_median(far.astype(float), 2 * min_size - 1) == 0)
     rows = samples.rows / np.sqrt(np.where(outliers, distances, noise))[:, None]
-    return replace(samples, rows=rows, floor=usual), outliers
+    # Quiet stretches must not talk the noise level below the one that the noisy were brought to.
+    level = np.minimum(_short_block_variance(samples, rows, noise > 1), variance)
+    return replace(samples, rows=rows, floor=np.maximum(level, samples.floor)), outliers
 
 
-def _block_laws(samples: Samples, labels: Indices) -> tuple[Array, Array, Array]:
-    """Fit each block robustly. Return the laws, the usual noise variance, and that plus rounding.
+def _short_block_variance(samples: Samples, rows: Array, chosen: Array) -> Array:
+    """Estimate the noise of the chosen rows from blocks so short that few hold a change."""
+    if chosen.sum() < _NOISE_WINDOW:
+        return samples.floor
+    labels = blocks(chosen.sum(), samples.min_size)
+    grams = group_grams(rows[chosen], labels, int(labels[-1]) + 1)
+    squares = least_squares(grams, samples.n_regressors)[1]
+    return np.asarray(
+        np.median(squares, axis=0) / chdtri(samples.min_size - samples.n_regressors, 0.5)
+    )
 
-    Most errors of counts, or of a coarse sensor, are zero, and the others are no outliers.
+
+def _block_laws(samples: Samples, labels: Indices) -> tuple[Array, Array]:
+    """Fit each block robustly. Return the laws and the usual variance of the noise.
+
+    That is at least the variance of rounding to the outputs' own step: most errors of counts, or
+    of a coarse sensor, are zero, and the others are no outliers.
     """
     gaps = np.diff(np.sort(samples.outputs, axis=0), axis=0)
     step = np.min(gaps, axis=0, where=gaps**2 > samples.floor, initial=np.ptp(samples.outputs))
@@ -65,9 +83,9 @@ def _block_laws(samples: Samples, labels: Indices) -> tuple[Array, Array, Array]
         laws = least_squares(group_grams(rows, labels, n_blocks), samples.n_regressors)[0]
         errors = samples.errors(laws, labels)
         usual = np.median(errors**2, axis=0) / typical + samples.floor
-        variance = np.maximum(usual, step**2 / 12)
+        variance = np.maximum(usual, np.minimum(step**2 / 12, np.mean(errors**2, axis=0)))
         rows = samples.rows * np.sqrt(student_weights(errors, variance))[:, None]
-    return laws, usual, variance
+    return laws, variance
 
 
 def _unfitted_share(samples: Samples, labels: Indices) -> float:

@@ -82,7 +82,8 @@ class Record:
     def cheapest_of_count(self, edges: Indices, n_segments: int) -> Indices:
         """Return the subset of ``edges`` for ``n_segments``, by bisection on the price."""
         grams = self.grams(edges)
-        low, high = -1.0, float(np.arcsinh(np.sum(self.samples.outputs**2)))
+        high = float(np.arcsinh(1 + np.sum(self.samples.outputs**2)))
+        low = -high  # A negative price gives as many segments as fit.
         enough = self.cheapest(edges, grams, np.sinh(low))
         for _ in range(_BISECTIONS):
             if len(enough) == n_segments + 1:

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_scalar
+from sklearn.utils.validation import check_is_fitted
 
 from proxfuse import Array, Indices, chain_graph
 
@@ -100,7 +101,9 @@ class SegmentedRegression(AffineLaws):
         for name in ("n_segments", "min_size"):
             if getattr(self, name) is not None:
                 check_scalar(getattr(self, name), name, Integral, min_val=1)
-        X, y = self._training_data(_no_features(y) if X is None else X, y, min_features=0)
+        X, y = (
+            self._training_data(_no_features(y), y, 0) if X is None else self._training_data(X, y)
+        )
         Y = y.reshape(len(y), -1)
         if self.robust:
             window = 2 * (self.min_size or 3) - 1
@@ -133,10 +136,12 @@ class SegmentedRegression(AffineLaws):
         if segments is None and X is not None:
             return self._continue(X)
         if X is None:
-            self._new_data(np.empty((1, 0)), min_features=0)
+            check_is_fitted(self, "coef_")
+            if self.n_features_in_:
+                raise ValueError(f"X is None, but the model has {self.n_features_in_} features.")
             segments = self.labels_ if segments is None else segments
         labels = np.asarray(segments)
-        X = _no_features(labels, self.coef_.dtype) if X is None else self._new_data(X, 0)
+        X = _no_features(labels, self.coef_.dtype) if X is None else self._new_data(X)
         known = labels.dtype.kind in "iu" and np.all((labels >= 0) & (labels < self.n_segments_))
         if labels.shape != (len(X),) or not known:
             raise ValueError(
@@ -147,7 +152,7 @@ class SegmentedRegression(AffineLaws):
 
     @accepts_dask
     def _continue(self, X: ArrayLike) -> Array:
-        X = self._new_data(X, min_features=0)
+        X = self._new_data(X)
         return self._outputs(X, np.full(len(X), self.n_segments_ - 1))
 
     def _min_size(self, samples: Samples) -> int:
