@@ -2,7 +2,9 @@
 
 import gc
 import inspect
+import io
 import signal
+import sys
 from typing import Annotated, Any, get_type_hints
 
 import typer
@@ -18,6 +20,8 @@ def main() -> None:
     # system may simply end the process.
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # A Windows pipe has no λ.
     # The libraries make some hundred thousand objects that live to the end. Searching them for
     # garbage, at import and again at exit, would take a fifth of a small command's time.
     gc.set_threshold(200_000)

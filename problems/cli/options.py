@@ -137,7 +137,7 @@ class Cluster(Search, Features):
 
     file: File
     clusters: Annotated[int | None, _option("Number of subspaces.", "K", min=1)] = None
-    dim: Annotated[int | None, _option("Their dimension: 1 for lines.", "D", min=0)] = None
+    dim: Annotated[int | None, _option("Their dimension: 1 for lines.", "D", min=1)] = None
     affine: Annotated[bool, _flag("--affine", "Subspaces need not hold the origin.")] = False
     kernel: Annotated[str, _option("The kernel, named as in SubspaceClustering.", "NAME")] = "auto"
     plain: Annotated[bool, _flag("--no-refine", "Keep the fused groups of one solve.")] = False

@@ -86,10 +86,8 @@ def _explain(error: Exception) -> str:
 
 
 def _say(text: str, err: bool = False) -> None:
-    """Print text that may quote a user's file, without control codes and in any encoding."""
-    encoding = typer.get_text_stream("stderr" if err else "stdout").encoding
-    printable = "".join(c if c.isprintable() or c == "\n" else " " for c in text)
-    typer.echo(printable.encode(encoding, "replace").decode(encoding), err=err)
+    """Print text that may quote a user's file, without control codes."""
+    typer.echo("".join(c if c.isprintable() or c == "\n" else " " for c in text), err=err)
 
 
 def _plain(value: Any) -> Any:

@@ -53,10 +53,13 @@ def plot_partition(
         ax.set(xlabel=names[0], ylabel=plain(getattr(y, "name", None) or "output"))
     else:
         directions = _directions(model.regions_, samples)
+        directions *= np.sign(directions[[0, 1], (directions != 0).argmax(axis=1)])[:, None]
         scatter(ax, samples @ directions.T, modes)
         _shade(ax, model.regions_, samples, modes, directions)
         xlabel, ylabel = (_formula(direction, samples, names) for direction in directions)
         ax.set(xlabel=xlabel, ylabel=ylabel)
+    ax.locator_params(nbins=6)
+    ax.ticklabel_format(scilimits=(-3, 5))
     legend(ax, modes, "mode")
     return ax
 
@@ -137,7 +140,7 @@ def _formula(direction: Array, X: Array, names: list[str]) -> str:
     kept = np.flatnonzero((weights >= _NEGLIGIBLE * np.ptp(X @ direction)) & (direction != 0))
     terms = []
     for column in kept:
-        size = f"{abs(direction[column]):.3g}·".removeprefix("1·")
+        size = f"{abs(direction[column]):.5g}·".removeprefix("1·")
         terms.append(
             f"{'−' if direction[column] < 0 else '+'}\N{NO-BREAK SPACE}{size}{names[column]}"
         )

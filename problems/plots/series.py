@@ -13,7 +13,7 @@ from .style import GREY, INK, PALETTE, axes, colours, legend, plain
 
 _BINS = 2000  # About two for each pixel of a wide picture.
 _REACH = 5  # Times the range of the measured signal.
-_DRAWABLE = 1e300  # matplotlib overflows beyond this.
+_DRAWABLE = 1e150  # A run beyond this has diverged, and matplotlib would overflow.
 _COLOURED_MODES = 10  # A continuous model has a mode for every cell of its hinges.
 
 

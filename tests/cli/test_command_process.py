@@ -13,9 +13,10 @@ from proxfuse.problems.cli.progress import working
 COMMAND = ["-m", "proxfuse.problems.cli"]
 
 
-def test_help_imports_no_numerical_library():
+def test_help_needs_no_numerical_library_and_no_unicode():
     command = [sys.executable, "-X", "importtime", *COMMAND, "cluster", "--help"]
-    result = subprocess.run(command, capture_output=True, check=True, encoding="utf-8")
+    environment = os.environ | {"PYTHONIOENCODING": "ascii"}
+    result = subprocess.run(command, capture_output=True, check=True, text=True, env=environment)
     imported = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
     assert "typer" in imported
     assert not imported & {"numpy", "pandas", "numba", "matplotlib", "sklearn"}

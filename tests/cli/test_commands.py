@@ -125,6 +125,21 @@ def test_every_way_to_name_validation_data_and_to_predict(succeed, fail):
     assert succeed(f"identify all.csv test.csv {options}")["n_training_samples"] == 401 + 101
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_diverging_run_says_so_and_is_still_reported(proxfuse):
+    u = np.random.default_rng(0).normal(size=20_000)
+    save("unstable.csv", {"u": u[:60], "y": 1.05 ** np.arange(60)})
+    save("long.csv", {"u": u, "y": 1 + u[::-1] / 10})
+    options = "--input u --output y --na 1 --nb 1 --kind linear --validation long.csv"
+    for line in (
+        f"identify unstable.csv {options}",
+        "predict proxfuse-identify/model.json long.csv --initial 1",
+    ):
+        result = proxfuse(line)
+        assert result.exit_code == 0, result.output
+        assert "Warning: The simulation diverges" in result.stderr
+
+
 def test_identify_a_static_map(succeed):
     x = np.random.default_rng(0).uniform(-1, 1, 80)
     save("map.csv", {"x": x, "size": abs(x)})

@@ -13,6 +13,8 @@ from proxfuse import Array, Indices
 from ... import plots
 from ..outcome import Outcome, Picture, as_fitted, counted, stacked
 
+_DIVERGED = 1e150  # Beyond this, squares overflow.
+
 
 @dataclass(frozen=True)
 class Record:
@@ -54,20 +56,25 @@ def describe_run(model: Any, record: Record, data: str, horizon: int | None = No
             model.predict(u, measured, horizon) if horizon else model.simulate(u, measured[:start])
         )
         modes, regressors = _modes_of_run(model, u, measured if horizon else run)
+        if np.isfinite(measured).all():
+            regressors = model.regressors(u, measured)
         how = f"{horizon}-step" if horizon else "Free-run"
-        file, kind = "simulation", f"{model.kind_} model with na = {model.na_}, nb = {model.nb_}"
+        file, kind = (
+            "simulation",
+            f"A {model.kind_} model of orders na = {model.na_} and nb = {model.nb_}",
+        )
         facts |= {"kind": model.kind_, "na": model.na_, "nb": model.nb_, "nk": model.nk}
     else:
         X = as_fitted(model, u)
         start, names = 0, list(u.columns)
         counts = np.bincount(model.labels_, minlength=model.n_modes_)
         run, modes, regressors = model.predict(X), model.predict_mode(X), u.to_numpy()
-        how, file, kind = "Prediction", "predictions", "static map"
+        how, file, kind = "Prediction", "predictions", "A static map"
     predicted = pd.DataFrame(np.reshape(run, y.shape), columns=y.columns)
     laws = law_table(model, "mode", names, outputs, {"training samples": counts})
     outcome = Outcome(
         "Prediction",
-        f"{counted(model.n_modes_, 'mode')} in a {kind}",
+        f"{kind}, with {counted(model.n_modes_, 'mode')}",
         facts | {"n_samples": len(u), "scored_on": data},
         tables={"Modes": laws},
         files={f"{file}.csv": run_table(y, predicted, "mode", modes), "modes.csv": laws},
@@ -127,8 +134,8 @@ def add_scores(
 
 
 def _modes_of_run(model: Any, u: pd.DataFrame, run: Array) -> tuple[Indices, Array]:
-    """Return the modes and the regressors of a run, as far as it stayed finite."""
-    finite = np.isfinite(run).reshape(len(u), -1).all(axis=1)
+    """Return the modes and the regressors of a run, up to where it diverged."""
+    finite = (np.abs(run) < _DIVERGED).reshape(len(u), -1).all(axis=1)
     stop = len(u) if finite.all() else max(int(finite.argmin()), model.max_lag_)
     modes = np.full(len(u), -1)
     if stop <= model.max_lag_:
