@@ -42,7 +42,7 @@ class Linear(Loss):
 
     def prox(self, x: ArrayLike, tau: float) -> Array:
         """Return x − τc."""
-        return np.asarray(x - tau * self.costs.reshape(np.shape(x)))
+        return (flat(x) - tau * self.costs).reshape(np.shape(x))
 
     def for_shape(self, shape: tuple[int, ...]) -> Self:
         """Refuse an unknown whose shape is not that of c, unless c is flat."""

@@ -10,9 +10,9 @@ from sklearn.utils import check_scalar
 
 from proxfuse import Array, Indices
 
+from ..specs.sparse_representation import MAX_SAMPLES
 from .base import SubspaceMixin
 from .frame import ROUNDING, Frame, spread_sample
-from .self_expression import MAX_SAMPLES
 from .spectral import spectral_partition
 from .subspaces import check_determined, fit_subspaces, principal_axes, subspace_distances
 
@@ -38,7 +38,14 @@ class AffinityClustering(SubspaceMixin, BaseEstimator):
 
         frame = Frame.fit(samples, affine, min_axes=self.n_clusters * ((self.dim or 0) + affine))
         Z = frame.coordinates(samples)
-        rows = spread_sample(frame.canonical_order(Z), self.max_samples)
+        order = frame.canonical_order(Z)
+        # Repeated rows would only represent each other, and the origin is on every linear subspace.
+        rows = spread_sample(order if affine else order[Z[order].any(axis=1)], self.max_samples)
+        if len(rows) < least:
+            raise ValueError(
+                f"Only {len(rows)} samples are distinct and not zero, but {self.n_clusters} "
+                f"subspace(s) need {least}. Give more samples, or lower n_clusters or dim."
+            )
         labels = spectral_partition(self._affinity(Z[rows]), self.n_clusters)
         labels = np.argsort(np.argsort(-np.bincount(labels), kind="stable"))[labels]
 
@@ -46,7 +53,7 @@ class AffinityClustering(SubspaceMixin, BaseEstimator):
         if self.dim is None:
             self.dims_ = _dimensions(Z[rows], labels, affine).clip(max=samples.shape[1] - 1)
         self.bases_, self.offsets_ = fit_subspaces(samples[rows], labels, list(self.dims_), affine)
-        self.labels_ = np.empty(len(Z), np.intp) if len(rows) == len(Z) else self._assign(samples)
+        self.labels_ = self._assign(samples)
         self.labels_[rows] = labels
         return self
 

@@ -11,7 +11,7 @@ from sklearn.utils import Tags, check_array
 from sklearn.utils.extmath import svd_flip
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from proxfuse import ADMM, Array, solve
+from proxfuse import Array, solve
 
 from ..parallel import accepts_dask
 from ..specs.robust_pca import robust_pca_problem
@@ -19,8 +19,8 @@ from .pursuit.subspace import NoisySubspace
 from .subspaces import check_determined
 
 MAX_ENTRIES = 20_000_000  # A solve holds some 200 bytes for each.
-_TOL = 1e-5
-_LEAST_NOISE = 1e-4  # Of the typical entry. Below it, a singular value is the solve's own error.
+_TOL = 1e-4  # A tighter one makes faint noise, such as rounding, cost thousands of iterations.
+_LEAST_NOISE = 3e-4  # Of the typical entry. Below it, a singular value is the solve's own error.
 _REGRESSION_STEPS = 50
 
 
@@ -151,12 +151,12 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
 
 
 def _split(X: Array, lam: float) -> tuple[Array, Array]:
-    """Return L and E for entries of mean size one, at which the paper's penalty is a quarter."""
+    """Return L and E, where NaN is a missing entry."""
     missing = np.isnan(X)
     filled = np.where(missing, 0, X)
     problem = robust_pca_problem(filled, lam * ~missing if missing.any() else lam)
     # The prox's own output has the exact zeros, which the iterate only approaches.
-    errors = solve(problem, ADMM(rho=0.25), tol=_TOL).splits[1].reshape(X.shape)
+    errors = solve(problem, tol=_TOL).splits[1].reshape(X.shape)
     return filled - errors, np.where(missing, 0, errors)
 
 

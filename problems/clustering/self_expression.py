@@ -5,13 +5,11 @@ from numbers import Real
 import numpy as np
 from numpy.typing import ArrayLike
 
-from proxfuse import ADMM, Array, finite_array, solve, unit_rows
+from proxfuse import ADMM, Array, solve, unit_rows
 
 from ..specs.low_rank_representation import low_rank_coefficients, low_rank_representation_problem
-from ..specs.sparse_representation import sparse_representation_problem
+from ..specs.sparse_representation import representable, sparse_representation_problem
 
-#: The coefficients fill an N × N matrix, and a solve holds about ten of those.
-MAX_SAMPLES = 5000
 # An affinity needs the pattern of the coefficients, not their digits.
 _SPARSE_TOL, _LOW_RANK_TOL = 1e-2, 1e-3
 # Of the λ at which a typical sample uses no other. Much smaller shares begin to fit the noise.
@@ -75,10 +73,4 @@ def low_rank_lam(rows: Array) -> float:
 def _checked_rows(X: ArrayLike, lam: float | None) -> Array:
     if lam is not None and not (isinstance(lam, Real) and 0 < lam < np.inf):
         raise ValueError(f"lam must be a positive number or None, not {lam!r}.")
-    samples = finite_array(X, "X", ndim=2)
-    if not samples.size or len(samples) > MAX_SAMPLES:
-        raise ValueError(
-            f"A representation takes from 1 to {MAX_SAMPLES:,} samples, as it needs N × N memory, "
-            f"but X has shape {samples.shape}. For more, represent a sample of the rows."
-        )
-    return unit_rows(samples.astype(np.float64))
+    return unit_rows(representable(X).astype(np.float64))

@@ -22,6 +22,7 @@ _ROUNDS = 4
 _TRIALS = 3  # Of the best candidates, each refined before one is taken.
 _LEEWAY = 2.0  # A candidate is judged at this multiple of the noise, as it is yet to be refined.
 _LEAST_LOG = -30.0  # Far below any outlier's density, and far above where float32 underflows.
+_PURITY = 0.7  # The least mean certainty with which a surface holds its own samples.
 _MAX_MOVES, _LEAST_GAIN = 30, 2.0
 
 
@@ -80,7 +81,7 @@ class _Search:
         for gone in np.argsort(fit.memberships.sum(axis=1)):
             kept = np.delete(fit.mixture.coefficients, gone, axis=0)
             if self.n_surfaces is None and len(kept):
-                yield self.em.refine(kept, self.noise)
+                yield self._refined(kept)
             yield self._extended(kept)
 
     def _extended(self, surfaces: Array) -> Scored:
@@ -88,8 +89,15 @@ class _Search:
         rest = self.em.expect(surfaces, np.ones(len(surfaces) + 1), self.noise).log_likelihoods
         odds = self._densities * (np.exp(-rest) / (len(surfaces) + 1)).astype(np.float32)
         best = np.argsort(-np.log1p(odds).sum(axis=1), kind="stable")[:_TRIALS]
-        fits = [self.em.refine(np.vstack([surfaces, self.candidates[j]]), self.noise) for j in best]
+        fits = [self._refined(np.vstack([surfaces, self.candidates[j]])) for j in best]
         return max(fits, key=lambda fit: fit.score)
+
+    def _refined(self, surfaces: Array) -> Scored:
+        """Run EM, and rule out layers on one surface, which uneven noise would reward."""
+        fit = self.em.refine(surfaces, self.noise)
+        shared = np.square(fit.memberships).sum(axis=1) < _PURITY * fit.memberships.sum(axis=1)
+        layered = self.n_surfaces is None and len(surfaces) > 1 and shared.any()
+        return fit._replace(score=-np.inf) if layered else fit
 
     @cached_property
     def _densities(self) -> Array:

@@ -6,6 +6,8 @@ from scipy.sparse import diags_array
 
 from proxfuse import Array, GroupL2, Nuclear, Problem, Term, finite_array, non_negative
 
+from .sparse_representation import representable
+
 
 def low_rank_representation_problem(X: ArrayLike, lam: float) -> Problem:
     """Minimise ‖C‖∗ + lam·Σ ‖xⱼ − Σᵢ Cᵢⱼxᵢ‖₂, without forming the N × N matrix C.
@@ -51,7 +53,7 @@ def low_rank_coefficients(X: ArrayLike, R: ArrayLike) -> Array:
     array([[0.5, 0.5],
            [0.5, 0.5]])
     """
-    U, _ = _thin_svd(X)
+    U, _ = _thin_svd(representable(X))
     return np.asarray(U @ (U - R).T)
 
 

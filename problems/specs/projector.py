@@ -6,6 +6,8 @@ from proxfuse import Fantope, GraphLike, Linear, Problem, Term, finite_array
 
 from .sum_of_norms import sum_of_norms
 
+MAX_ENTRIES = 50_000_000  # Of the solution. A solve holds as many again for each neighbour.
+
 
 def projector_problem(X: ArrayLike, graph: GraphLike, lam: float, codimension: int = 1) -> Problem:
     """Minimise Σ xⱼᵀPⱼxⱼ + lam·Σ wₖₗ‖Pₖ − Pₗ‖_F subject to 0 ⪯ Pⱼ ⪯ I, tr Pⱼ = codimension.
@@ -40,6 +42,11 @@ def projector_problem(X: ArrayLike, graph: GraphLike, lam: float, codimension: i
         raise ValueError(
             f"codimension must be a whole number from 1 to {n_features - 1}, one less than the "
             f"number of features, not {codimension!r}."
+        )
+    if X.size * n_features > MAX_ENTRIES:
+        raise ValueError(
+            f"A matrix for each sample makes {X.size * n_features:,} unknowns, and the limit is "
+            f"{MAX_ENTRIES:,}. Project X on its leading principal axes, or use subspace_problem."
         )
     return Problem(
         shape=(n_samples, n_features, n_features),

@@ -7,6 +7,9 @@ from numpy.typing import ArrayLike
 
 from proxfuse import L1, Array, LeastSquares, Problem, Term, finite_array, non_negative
 
+#: The coefficients fill an N × N matrix, and a solve holds over ten of those.
+MAX_SAMPLES = 5000
+
 
 def sparse_representation_problem(X: ArrayLike, lam: float) -> Problem:
     """Minimise ½Σ ‖xⱼ − Σᵢ Cᵢⱼxᵢ‖² + lam·Σ |Cᵢⱼ| subject to Cⱼⱼ = 0.
@@ -16,7 +19,7 @@ def sparse_representation_problem(X: ArrayLike, lam: float) -> Problem:
     Parameters
     ----------
     X : array_like, shape (N, D)
-        For affine subspaces, append a constant column.
+        Up to 5,000 samples. For affine subspaces, append a constant column.
     lam : float
 
     Examples
@@ -29,12 +32,23 @@ def sparse_representation_problem(X: ArrayLike, lam: float) -> Problem:
            [ 0. ,  0. ,  0. , -1. ],
            [ 0. ,  0. , -1. ,  0. ]])
     """
-    X = finite_array(X, "X", ndim=2)
+    X = representable(X)
     return Problem(
         shape=(len(X), len(X)),
         loss=LeastSquares(X.T, X.T, weight=0.5),
         terms=[Term(HollowL1(non_negative(lam, "lam")))],
     )
+
+
+def representable(X: ArrayLike) -> Array:
+    """Return ``X`` as an array, unless its N × N coefficients would need too much memory."""
+    samples = finite_array(X, "X", ndim=2)
+    if not samples.size or len(samples) > MAX_SAMPLES:
+        raise ValueError(
+            f"A representation takes from 1 to {MAX_SAMPLES:,} samples, as it needs N × N memory, "
+            f"but X has shape {samples.shape}. For more, represent a sample of the rows."
+        )
+    return samples
 
 
 class HollowL1(L1):
