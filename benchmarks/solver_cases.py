@@ -31,7 +31,9 @@ class Case:
 def fused_model(shape, fit, graph, lam, a=None):
     x, (first, second) = cp.Variable(shape), graph.edges.T
     fusion = (lam * graph.weights) @ cp.norm(x[first] - x[second], 2, axis=1)
-    return x, cp.Problem(cp.Minimize(fit(x) + fusion), [] if a is None else [x[:, : len(a)] @ a == 1])
+    return x, cp.Problem(
+        cp.Minimize(fit(x) + fusion), [] if a is None else [x[:, : len(a)] @ a == 1]
+    )
 
 
 def row_fit(regressors, y=0.0):
@@ -137,7 +139,9 @@ def logistic_network_lasso(seed, n=5000, lam=0.2):
 
 
 CASES = {
-    "three-modes-0.05": lambda seed: pwa(datasets.make_three_modes(10_000, random_state=seed), 0.05),
+    "three-modes-0.05": lambda seed: pwa(
+        datasets.make_three_modes(10_000, random_state=seed), 0.05
+    ),
     "three-modes-1": lambda seed: pwa(datasets.make_three_modes(10_000, random_state=seed), 1.0),
     "random-pwa-4": lambda seed: pwa(datasets.make_random_pwa(2000, 4, random_state=seed), 0.3),
     "random-pwa-6": lambda seed: pwa(datasets.make_random_pwa(4000, 6, random_state=seed), 0.3),

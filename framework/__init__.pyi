@@ -17,6 +17,7 @@ from .graphs.lattices import chain_graph as chain_graph
 from .graphs.lattices import grid_graph as grid_graph
 from .losses.huber import Huber as Huber
 from .losses.least_squares import LeastSquares as LeastSquares
+from .losses.linear import Linear as Linear
 from .losses.logistic import Logistic as Logistic
 from .operators.check import check_operator as check_operator
 from .operators.differences import Differences as Differences
@@ -29,12 +30,14 @@ from .prox.affine_set import AffineSet as AffineSet
 from .prox.base import Constraint as Constraint
 from .prox.base import Prox as Prox
 from .prox.check import check_prox as check_prox
+from .prox.fantope import Fantope as Fantope
 from .prox.group_l2 import GroupL2 as GroupL2
 from .prox.group_l2 import group_shrinkage as group_shrinkage
 from .prox.group_linf import GroupLinf as GroupLinf
 from .prox.l1 import L1 as L1
 from .prox.l1 import GroupL1 as GroupL1
 from .prox.l1 import soft_threshold as soft_threshold
+from .prox.nuclear import Nuclear as Nuclear
 from .prox.stiefel import Stiefel as Stiefel
 from .solvers.admm import ADMM as ADMM
 from .solvers.driver import solve as solve
@@ -53,6 +56,3 @@ from .threads import compiled as compiled
 from .threads import in_chunks as in_chunks
 from .threads import single_threaded as single_threaded
 from .threads import unrolled as unrolled
-from .losses.linear import Linear as Linear
-from .prox.fantope import Fantope as Fantope
-from .prox.nuclear import Nuclear as Nuclear

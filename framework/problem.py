@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -87,7 +86,7 @@ class Problem:
         dtype: DTypeLike | None = None,
     ) -> None:
         sizes = tuple(np.atleast_1d(shape).tolist())
-        if not sizes or not all(isinstance(size, Integral) and size > 0 for size in sizes):
+        if not sizes or not all(isinstance(size, int) and size > 0 for size in sizes):
             raise ValueError(f"shape must hold positive integers, not {shape}. Is the data empty?")
         adapted = as_loss(loss, sizes)
         vars(self).update(
@@ -136,7 +135,7 @@ class Block:
     ----------
     name : str
     initial : ndarray
-        The starting value. It is not changed, unless ``step`` writes into it.
+        The starting value. A solve copies it, so ``step`` may write into the block.
     step : callable
         ``step(blocks, scaled_dual, penalty)`` returns the value that minimises
         objective + penalty/2·‖residual + scaled_dual‖², the other blocks held fixed.
@@ -165,6 +164,8 @@ class BlockProblem:
     scale : float, optional
         The norm that the residual is judged against, such as that of the data. By default, the
         largest norm that the residual has had.
+    solver : ADMM, optional
+        What `solve` uses when it is given no engine: a penalty and growth that suit the data.
 
     Examples
     --------
@@ -188,6 +189,7 @@ class BlockProblem:
     residual: Callable[[dict[str, Any]], Array]
     objective: Callable[[dict[str, Any]], float]
     scale: float | None = None
+    solver: Any = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "blocks", tuple(self.blocks))

@@ -44,10 +44,13 @@ def as_operator(operator: OperatorLike, shape: tuple[int, ...] | None = None) ->
     if shape is None:
         return adapted
     adapted = adapted.for_shape(shape)
-    if adapted.shape[1] != prod(shape):
+    dims = (
+        getattr(adapted if isinstance(operator, Operator) else operator, "dims", ()) or adapted.dims
+    )
+    takes, has = (tuple(int(size) for size in sizes if size > 1) for sizes in (dims, shape))
+    if adapted.shape[1] != prod(shape) or (len(takes) == len(has) and takes != has):
         raise ValueError(
-            f"The operator has shape {operator.shape if hasattr(operator, 'shape') else adapted.shape} "
-            f"and takes {adapted.shape[1]} entries, but the unknown has shape {shape}."
+            f"The operator takes shape {takes or (1,)}, but the unknown has shape {shape}."
         )
     return Identity(shape) if isinstance(adapted, Identity) else adapted
 

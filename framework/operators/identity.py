@@ -17,7 +17,9 @@ class Identity(Operator):
         """Return Kx."""
         return x
 
-    transpose_times = times
+    def transpose_times(self, y: Array) -> Array:
+        """Return Kᵀy."""
+        return y
 
     def weighs(self, n_weights: int) -> bool:
         """Take a weight for each slice of any size."""

@@ -19,6 +19,8 @@ class Prox(pyproximal.ProxOperator):
     is_constraint = False
     """Whether the function is zero on a set and infinite outside it."""
     non_negative = True
+    flat_faces = True
+    """Whether the function may be linear over a region, along which iterates creep."""
     vanishes = False
     """Whether the function is zero everywhere."""
     n_rows = 1

@@ -1,6 +1,6 @@
 """A test that a prox minimises the function it belongs to."""
 
-from itertools import product
+from itertools import permutations, product
 from typing import Any
 
 import numpy as np
@@ -69,6 +69,7 @@ def check_prox(
             values = [0.0] * (len(rivals) + 1)
         else:
             rivals = [x, *(z + share * (x - z) for z, share in product(answers, (-0.1, 0.1)))]
+            rivals += [0.9 * z + 0.1 * other for z, other in permutations(answers, 2)]
             values = [float(function(z.copy())) for z in answers + rivals]
         distances = np.array([norm(z - x) ** 2 for z in answers + rivals])
         # Iterative projections stop at an absolute tolerance, which excuses that much.

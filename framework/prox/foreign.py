@@ -1,5 +1,6 @@
 """Adapting pyproximal's functions and users' own."""
 
+import re
 from math import prod
 from typing import Any
 
@@ -13,10 +14,7 @@ from .check import check_prox, is_projection
 from .l1 import L1
 from .misfits import HuberMisfit
 
-_NOT_CONVEX = frozenset(
-    "ETP Geman L0 L01Ball L0Ball L10Ball Log Log1 QuadraticEnvelopeCard "
-    "QuadraticEnvelopeCardIndicator QuadraticEnvelopeRankL2 RelaxedMumfordShah SCAD".split()
-)
+_NOT_CONVEX = re.compile(r"ETP|Geman|L0|L10Ball|Log1?$|QuadraticEnvelope|RelaxedMumfordShah|SCAD")
 
 
 class Foreign(Prox):
@@ -74,8 +72,11 @@ def _refuse_traps(function: Any, shape: tuple[int, ...]) -> None:
             f"L21 groups the columns of a ({function.ndim}, n) array, but this one has shape "
             f"{shape}. Use proxfuse.GroupL2, whose groups are the rows."
         )
-    if isinstance(function, pyproximal.L2) and function.Op is not None and function.b is None:
-        raise ValueError("L2 ignores its operator unless it has b. Pass b, if only as zeros.")
+    if isinstance(function, pyproximal.L2) and function.Op is not None:
+        raise ValueError(
+            "L2 with an operator has a slow or inexact prox, and without b it ignores its "
+            "operator. Declare Term(L2(b=b), operator) instead."
+        )
     if isinstance(function, pyproximal.TV):
         raise ValueError(
             "The prox of TV is an inexact inner solver. Declare "
@@ -88,4 +89,4 @@ def _is_convex(function: Any) -> bool:
         return bool(getattr(function, "convex", True))
     wrapped = [getattr(function, name, None) for name in ("f", "g", "penalty")]
     parts = [*wrapped, *getattr(function, "ops", ())]
-    return type(function).__name__ not in _NOT_CONVEX and all(map(_is_convex, parts))
+    return not _NOT_CONVEX.match(type(function).__name__) and all(map(_is_convex, parts))

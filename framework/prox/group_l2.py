@@ -25,6 +25,8 @@ class GroupL2(GroupNorm):
     array([2.4, 3.2, 0. , 0. ])
     """
 
+    flat_faces = False
+
     def norms(self, groups: Array) -> Array:
         """Return the Euclidean norm of each row."""
         return row_norms(groups, groups.shape[1])

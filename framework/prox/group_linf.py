@@ -25,6 +25,10 @@ class GroupLinf(GroupNorm):
         """Return the largest magnitude in each row."""
         return np.asarray(np.abs(groups).max(axis=1))
 
+    def kink_distances(self, groups: Array) -> Array:
+        """Return the lead of each row's largest magnitude over the next."""
+        return np.diff(np.sort(np.abs(groups), axis=1), prepend=0)[:, -1]
+
     def shrink(self, groups: Array, thresholds: Array) -> Array:
         """Clip each row at the level that removes its threshold in total."""
         clipped = np.empty_like(groups)

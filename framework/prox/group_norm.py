@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..arrays import Array, flat, inner, non_negative
-from ..rows import row_norms
 from .base import Prox
 
 # A norm curves by w / ‖z‖ across z and not at all along it, so the penalty lies in between.
@@ -52,9 +51,13 @@ class GroupNorm(Prox):
         return self.shrink(self._groups(x), steps * self.weights).ravel() if x.size else x
 
     def stiffness(self, z: Array, level: float) -> Array:
-        """Return about w·level where a group is zero, falling as w / ‖z‖ away from there."""
-        norms = row_norms(z, z.size // self.n_rows)
-        return np.asarray(self.weights / (_SLACKENING * norms + 1 / level))
+        """Return about w·level at a kink of the norm, falling with the distance from one."""
+        distances = self.kink_distances(self._groups(z))
+        return np.asarray(self.weights / (_SLACKENING * distances + 1 / level))
+
+    def kink_distances(self, groups: Array) -> Array:
+        """Return how far each row is from where the norm has no gradient."""
+        return self.norms(groups)
 
     def _groups(self, x: Array) -> Array:
         if x.size % self.n_rows:

@@ -25,6 +25,10 @@ class L1(GroupNorm):
         """Return the ℓ1 norm of each row."""
         return np.asarray(np.abs(groups) @ np.ones(groups.shape[1]))
 
+    def kink_distances(self, groups: Array) -> Array:
+        """Return the smallest magnitude in each row."""
+        return np.asarray(np.abs(groups).min(axis=1))
+
     def shrink(self, groups: Array, thresholds: Array) -> Array:
         """Move each entry towards zero by its row's threshold."""
         shrunk = np.empty_like(groups)

@@ -84,7 +84,7 @@ class ADMM:
         """Yield the states of a `Problem` that has been lowered to blocks."""
         problem = lowered.as_blocks()
         steps = alternate(problem, problem.start(), lowered.dual, lowered.rho, lowered.retune)
-        return (lowered.state(values, dual, rho) for values, _, dual, rho in steps)
+        return (lowered.state(values, dual) for values, _, dual, _ in steps)
 
     def grown(self, iteration: int, values: dict[str, Any], dual: Array, penalty: Any) -> Any:
         """Return the penalty after one iteration's growth."""
@@ -120,5 +120,5 @@ class _BlockState(State):
         vars(self).update(x=x, splits=(residual,), memory=penalty, _scaled_dual=dual)
 
     @property
-    def duals(self) -> tuple[Array]:  # type: ignore[override]
+    def duals(self) -> tuple[Array]:
         return (self.memory * self._scaled_dual,)

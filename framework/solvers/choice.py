@@ -9,7 +9,7 @@ from .linear.costs import has_small_gram
 from .lowering import Lowered
 from .primal_dual import PrimalDual
 from .proximal_gradient import ProximalGradient
-from .state import EngineMismatchError, State
+from .state import Engine, State
 
 
 class Automatic:
@@ -18,7 +18,8 @@ class Automatic:
     def states(self, problem: Problem | BlockProblem, start: State) -> Iterator[State]:
         """Yield the states of the engine that suits the problem."""
         if isinstance(problem, BlockProblem):
-            return ADMM().states(problem, start)
+            engine: Engine = problem.solver or ADMM()
+            return engine.states(problem, start)
         if has_direct_prox(problem):
             operator, _ = problem.loss.hessian(start.x)
             if not (problem.convex and problem.loss.as_term() and has_small_gram(operator)):

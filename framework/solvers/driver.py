@@ -54,7 +54,7 @@ def solve(
     x0 : array_like or dict, optional
         The starting point, or starting blocks by name.
     warm_start : Result, optional
-        Of a similar problem: its point, duals and step sizes are the start.
+        Of a similar problem: its point and duals are the start.
     callback : callable, optional
         ``callback(n_iter, state)`` runs after each iteration, and stops the solve by returning
         True. The state is valid only during the call.
@@ -133,7 +133,7 @@ def _check_settings(problem: object, engine: object, tol: float, max_iter: int) 
 
 
 def _interval(n_iter: int, shortfall: float) -> int:
-    """A test costs a few iterations, so wait longer the further the error is from ``tol``."""
+    """Wait longer the further the error is from ``tol``, since a test costs a few iterations."""
     share = min(max(0.25 * log10(max(shortfall, 1)), 0.1), 0.8)
     return max(int(share * n_iter), _FIRST_TEST)
 

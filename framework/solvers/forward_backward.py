@@ -1,7 +1,8 @@
 """One step of proximal gradient: by a single prox, or by an inner loop on the dual.
 
 Called with a point v and the gradient there, a step returns the new state, the gradient at it, and
-the direction of descent M(x⁺ − v).
+the direction of descent M(x⁺ − v). It also notes whether it was ``accurate``, since momentum would
+amplify the error of a step that was not.
 """
 
 import numpy as np
@@ -9,18 +10,18 @@ import numpy as np
 from ..arrays import Array, inner, norm, ratio
 from ..operators.identity import Identity
 from ..problem import Problem
-from .linear.systems import Systems
-from .penalties import Penalties, T
-from .primal_dual import bounded_energy
+from .linear.systems import Systems, bounded_energy
+from .penalties import Balance, Penalties
 from .splitting import Splitting
 from .state import State
-from .x_step import Memory, XStep, is_covered
+from .x_step import XStep, is_covered
 
 # Near the solution the loss often curves less, so each step first tries a longer stride.
 _CURVATURE_DECAY = 0.9
-T["pg"] = 0.15
-T["inner"] = 0.02
-T["rough"] = 0.02
+# Slack penalties make long outer steps, which the inner loop pays for.
+_BALANCE = Balance(bounded_energy, first=3.0, travel=0.15)
+# The inner loop ends when its residual is this share of the step.
+_INNER_TOLERANCE = 0.02
 
 
 def next_momentum(momentum: float) -> tuple[float, float]:
@@ -65,7 +66,7 @@ class DirectStep:
                 break
             self.curvature *= 2
         return (
-            self.splitting.state(x, lambda: (x, -gradient - descent), None),
+            self.splitting.state(x, lambda: (x, -gradient - descent)),
             next_gradient,
             descent,
         )
@@ -81,9 +82,7 @@ class DualLoopStep:
     def __init__(self, problem: Problem, start: State, max_inner: int) -> None:
         self.splitting, self.max_inner, self.n_steps = Splitting(problem), max_inner, 0
         self.x, z, self.y = self.splitting.begin(start)
-        levels = Memory.of(start.memory, "ProximalGradient").levels
-        self.penalties = Penalties(self.splitting, self.x, z, self.y, levels)
-        self.memory = Memory("ProximalGradient", self.penalties.levels)
+        self.penalties = Penalties(self.splitting, _BALANCE, self.x, z, self.y)
         systems = Systems(self.x.size, self.splitting.equations)
         self.x_step = XStep(problem.loss, self.x, self.penalties.parts, systems.bound)
 
@@ -93,10 +92,10 @@ class DualLoopStep:
             x, z, descent = self._ascend(v, gradient)
             if self.x_step.accepts(v, gradient, x):
                 break
-        state = self.splitting.state(x, lambda: (z, self.y), self.memory)
+        state = self.splitting.state(x, lambda: (z, self.y))
         self.n_steps += 1
         if self.n_steps >= self.penalties.due:
-            self.penalties.rebalance(x, z, self.y, bounded_energy, T["pg"])
+            self.penalties.rebalance(x, z, self.y)
             if not self.x_step.loss.is_quadratic:
                 self.x_step.curvature /= 4
             self.x_step.set_penalties(self.penalties.parts)
@@ -104,7 +103,6 @@ class DualLoopStep:
 
     def _ascend(self, v: Array, gradient: Array) -> tuple[Array, Array, Array]:
         splitting, rho, ahead, momentum = self.splitting, self.penalties.rho, self.y, 1.0
-        self.accurate = True
         for _ in range(self.max_inner):
             descent = -gradient - splitting.adjoint(ahead)
             x = v + self.x_step.inverse(descent)
@@ -113,10 +111,9 @@ class DualLoopStep:
             last, self.y = self.y, rho * (target - z)
             ascent = (self.y - ahead) / rho
             miss = inner(ascent, self.y - ahead)
-            if miss <= T["inner"] ** 2 * inner(descent, x - v):
+            self.accurate = miss <= _INNER_TOLERANCE**2 * inner(descent, x - v)
+            if self.accurate:
                 break
             momentum, beta = next_momentum(momentum if inner(ascent, self.y - last) > 0 else 1.0)
             ahead = self.y + beta * (self.y - last)
-        else:
-            self.accurate = miss <= T["rough"] ** 2 * inner(descent, x - v)
         return x, z, descent

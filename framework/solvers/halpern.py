@@ -16,27 +16,33 @@ _RESTART_TEST_INTERVAL = 5
 
 
 class Halpern:
-    """One cycle of w ← (1 − s)·(w + α·(T(w) − w)) + s·w₀, with s falling as 1 / k."""
+    """Cycles of w ← (1 − s)·(w + α·(T(w) − w)) + s·w₀, with s falling as 1 / k.
 
-    def __init__(self, anchor: Array, relaxation: float) -> None:
-        self.anchor, self.point, self.relaxation = anchor, anchor.copy(), relaxation
-        self.age, self.first_residual = 0, 0.0
+    The iterate w is a ``primal`` and a scaled ``dual`` array, both moved in place.
+    """
 
-    def advance(self, image: Array) -> None:
-        """Move ``point`` in place, given T(point)."""
+    def __init__(self, primal: Array, dual: Array, relaxation: float) -> None:
+        self.relaxation = relaxation
+        self.restart(primal, dual)
+
+    def restart(self, primal: Array, dual: Array) -> None:
+        """Begin a cycle here."""
+        self.anchors, self.primal, self.dual = (primal, dual.copy()), primal.copy(), dual.copy()
+        self.age, self.peak_residual = 0, 0.0
+
+    def advance(self, primal: Array, dual: Array, rho: Array) -> None:
+        """Move on, given T(w), or restart there if the dual's step has shrunk enough."""
+        if self.age % _RESTART_TEST_INTERVAL == 0:
+            step = dual - self.dual
+            residual = inner(rho * step, step) ** 0.5
+            self.peak_residual = max(self.peak_residual, residual)
+            if residual < _RESTART_DECAY * self.peak_residual:
+                self.restart(primal, dual)
+                return
         self.age += 1
-        arguments = self.point, image, self.anchor, self.relaxation, _PULL / (self.age + 1)
-        in_chunks(_advance, len(image), *arguments, cost=4)
-
-    def has_settled(self, image: Array, metric: Array) -> bool:
-        """Whether ‖T(w) − w‖ has fallen enough in this cycle to begin a new one."""
-        if self.age % _RESTART_TEST_INTERVAL:
-            return False
-        step = image - self.point
-        residual = inner(step * metric, step) ** 0.5
-        if self.age == 0:
-            self.first_residual = residual
-        return bool(residual < _RESTART_DECAY * self.first_residual)
+        weights = self.relaxation, _PULL / (self.age + 1)
+        for arrays in zip((self.primal, self.dual), (primal, dual), self.anchors, strict=True):
+            in_chunks(_advance, len(arrays[0]), *arrays, *weights, cost=4)
 
 
 @compiled

@@ -7,33 +7,44 @@ from ..arrays import Array, inner
 from ..operators.base import Operator
 from ..problem import Block, BlockProblem, Problem
 from ..rows import row_norms
+from .halpern import Halpern
+from .linear.cholesky import Panels
 from .linear.systems import Inverse, Part, Systems
-from .penalties import Penalties, T
+from .penalties import Balance, Penalties
 from .splitting import Splitting
 from .state import EngineMismatchError, State
-from .x_step import Memory, XStep
+from .x_step import XStep
 
 if TYPE_CHECKING:
     from .admm import ADMM
 
-T.update(admm=1.5, unrelax=1)
+
+def _energy(operator: Operator, weights: Array, x: Array) -> float:
+    image = operator.times(x)
+    return inner(weights, row_norms(image, image.size // len(weights)) ** 2)
+
+
+_BALANCE = Balance(_energy, first=10.0, travel=1.5)
+_PLAIN_ITERATIONS = 64
 
 
 class Lowered:
     """The steps of the three blocks, with the penalties and the factorisation that they share."""
 
     def __init__(self, problem: Problem, start: State, settings: "ADMM") -> None:
-        self.settings, memory = settings, Memory.of(start.memory, "ADMM")
+        self.settings = settings
         self.relaxation = settings.relaxation if problem.convex else 1.0
         self.splitting = Splitting(problem, split_loss=not problem.loss.is_quadratic)
         self.x, self.z, y = self.splitting.begin(start)
         self.image = self.splitting.apply(self.x)
-        self.penalties = Penalties(self.splitting, self.x, self.z, y, memory.levels)
+        self.penalties = Penalties(self.splitting, _BALANCE, self.x, self.z, y)
         if settings.rho is not None:
             self.penalties.fix(settings.rho)
         self.rho = self.penalties.rho
         self.dual = y / self.rho
-        self.systems = Systems(self.x.size, self.splitting.equations, memory.panels)
+        panels = start.memory if isinstance(start.memory, Panels) else None
+        self.systems = Systems(self.x.size, self.splitting.equations, panels)
+        self.cycle: Halpern | None = None
         self.factorises = settings.linear_solver != "cg"
         self.x_step = XStep(self.splitting.loss, self.x, self.penalties.parts, self._invert)
 
@@ -68,27 +79,36 @@ class Lowered:
     def retune(self, iteration: int, blocks: dict[str, Any], dual: Array, rho: Array) -> Array:
         """Return the next iteration's penalties: the same array, unless they change."""
         if self.settings.rho is not None:
-            if self.settings.grown(iteration, blocks, dual, rho) is rho or not rho.size:
+            grown = self.settings.grown(iteration, blocks, dual, rho)
+            if grown is rho or not rho.size:
                 return rho
-            self.penalties.fix(self.settings.grown(iteration, blocks, dual, rho[0]))
+            self.penalties.fix(grown[0])
         elif iteration >= self.penalties.due:
-            self.penalties.rebalance(blocks["x"], blocks["z"], rho * dual, _energy, T["admm"])
+            self.penalties.rebalance(blocks["x"], blocks["z"], rho * dual)
         else:
+            if iteration > _PLAIN_ITERATIONS and self.splitting.problem.convex:
+                self._damp(blocks, dual)
             return rho
+        self.cycle = None
         self.x_step.set_penalties(self.penalties.parts)
         return self.penalties.rho
 
-    def state(self, blocks: dict[str, Any], dual: Array, rho: Array) -> State:
+    def _damp(self, blocks: dict[str, Any], dual: Array) -> None:
+        """Move z and the dual by Halpern's scheme, since a run this long is likely to spiral."""
+        if self.cycle is None:
+            self.cycle = Halpern(blocks["z"], dual, relaxation=1.0)
+        else:
+            self.cycle.advance(blocks["z"], dual, self.penalties.rho)
+            blocks["z"], dual[:] = self.cycle.primal, self.cycle.dual
+
+    def state(self, blocks: dict[str, Any], dual: Array) -> State:
         """Describe an iterate by the problem's own terms."""
-        memory = Memory("ADMM", self.penalties.levels, self.systems.panels)
         return self.splitting.state(
-            blocks["x"], partial(self._unrelaxed, dict(blocks), dual), memory
+            blocks["x"], partial(self._unrelaxed, dict(blocks), dual), self.systems.panels
         )
 
     def _unrelaxed(self, blocks: dict[str, Any], dual: Array) -> tuple[Array, Array]:
         """Redo the z-step without relaxation, which makes the last z and y ring."""
-        if not T["unrelax"]:
-            return blocks["z"], self.penalties.rho * dual
         target = self.image + dual + blocks["z"] - blocks["h"]
         z = self.splitting.prox(target, self.penalties.steps)
         return z, self.penalties.rho * (target - z)
@@ -105,8 +125,3 @@ class Lowered:
             )
         self.factorises = False
         return self.systems.iterative(parts)
-
-
-def _energy(operator: Operator, weights: Array, x: Array) -> float:
-    image = operator.times(x)
-    return inner(weights, row_norms(image, image.size // len(weights)) ** 2)

@@ -8,7 +8,7 @@ def require_terms(problem: Problem | BlockProblem, engine: object) -> Problem:
     """Refuse a `BlockProblem`."""
     if isinstance(problem, BlockProblem):
         raise EngineMismatchError(
-            f"{type(engine).__name__} needs a loss and terms, which a BlockProblem lacks. Use ADMM()."
+            f"{type(engine).__name__} needs terms, which a BlockProblem lacks. Use ADMM()."
         )
     return problem
 

@@ -4,62 +4,96 @@ If each y is a subgradient of its g at z, and r = ∇loss(x) + Σ Kᵀy, convexi
 
     optimum ≥ loss(x) + Σ [g(z) + ⟨y, Kx − z⟩] − ⟨r, x − x*⟩.
 
-With a μ-strongly convex loss the last product is at most ‖r‖² / 2μ, which proves the duality gap.
-Otherwise x − x* is estimated from how far x has moved lately.
+With a μ-strongly convex loss the last product can be replaced by ‖r‖² / 2μ, which proves a duality
+gap. Otherwise x − x* is estimated from how far x has moved lately.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from ..arrays import Array, flat, inner, norm, ratio
-from ..operators.identity import Identity
+from ..operators.base import Operator
 from ..problem import Problem
-from .penalties import T
+from .polishing import polished, within_constraints
 from .state import State
 
 # Where the optimum is zero, errors are relative to these shares of the loss and the penalties at
 # the origin. A loss falls with the square of the distance, so it can be resolved further.
-LOSS_FLOOR, PENALTY_FLOOR = 1e-14, 1e-9
-T["kappa"], T["theta"] = 1.0, 1e-3
+_LOSS_FLOOR, _PENALTY_FLOOR = 1e-14, 1e-9
+# |x − x*| is taken to be a multiple of the move in the last half of the run, plus a share of |x| in
+# case x is creeping. That share falls with the iterations. Along a term's flat faces, though, x may
+# creep over its whole range. benchmarks/calibration.py tests these numbers.
+_MOVE_FACTOR, _LEAST_CREEP, _CREEP_ITERATIONS, _GAP_MARGIN = 2.0, 3e-3, 3, 1.1
 # Constraints hold to this share of the tolerance.
 _FEASIBILITY_SHARE = 0.1
-_VANISHING_SHARE = 1e-6
+# A quantity that tends to zero is judged against this share of its largest size.
+_VANISHING_SHARE = 1e-4
 
 
 @dataclass(frozen=True)
 class Assessment:
-    """The best answer that an iterate offers, and its measures."""
+    """The best answer that an iterate offers, and its measures: NaN if it has diverged."""
 
-    x: object
-    objective: float
-    error: float
-    primal_residual: float
-    dual_residual: float
+    x: Any
+    objective: float = np.nan
+    error: float = np.nan
+    primal_residual: float = np.nan
+    dual_residual: float = np.nan
 
 
 class OptimalityTest:
     """Assesses the iterates of one solve, in order."""
 
     def __init__(self, problem: Problem, start: State) -> None:
-        self.problem, self.trail = problem, [(0, start.x)]
-        self.largest_x = self.largest_force = 0.0
-        origin = self._within_constraints(np.zeros(start.x.size))
+        self.problem, self.trail = problem, [(0, start.x.copy())]
+        parts = [problem.loss, *(term.function for term in problem.terms)]
+        self.non_negative = all(part.non_negative for part in parts)
+        self.flat_faces = any(part.flat_faces for part in parts[1:])
+        origin = within_constraints(problem, np.zeros(start.x.size))
         with np.errstate(all="ignore"):
             loss, total = problem.loss(origin), problem.objective(origin)
-            floor = LOSS_FLOOR * abs(loss) + PENALTY_FLOOR * abs(total - loss)
-            self.floor = floor if 0 < floor < np.inf else LOSS_FLOOR * problem.objective(start.x)
-        self.floor = abs(self.floor) if np.isfinite(self.floor) else 0.0
+            floor = _LOSS_FLOOR * abs(loss) + _PENALTY_FLOOR * abs(total - loss)
+            if not 0 < floor < np.inf:
+                floor = _LOSS_FLOOR * abs(problem.objective(start.x))
+            self.largest_x, self.largest_force = (
+                0.0,
+                np.nan_to_num(norm(problem.loss.grad(origin)), posinf=0),
+            )
+        self.floor = floor if np.isfinite(floor) else 0.0
 
     def __call__(self, iteration: int, state: State) -> Assessment:
         """Assess the state after this many iterations."""
         problem, x = self.problem, flat(state.x).copy()
         if not len(state.splits) == len(state.duals) == len(problem.terms):
             raise ValueError("The engine's State needs a split and a dual for each term.")
-        gradient = problem.loss.grad(x)
-        force, lagrangian = np.zeros(x.size), problem.loss(x)
-        mismatch = image_size = 0.0
-        for term, z, y in zip(problem.terms, state.splits, state.duals, strict=True):
+        lagrangian, residual, primal, dual = self._measure(x, state)
+        if not np.isfinite(lagrangian + norm(residual)):
+            return Assessment(x)
+        best = polished(problem, x, state.splits)
+        if not problem.convex:
+            return Assessment(best, problem.objective(best), max(primal, dual), primal, dual)
+
+        slack, offers = self._slack(iteration, x, residual), []
+        for point in (best, within_constraints(problem, x)):
+            objective, excess, violation = self._price(point, state)
+            distance = _GAP_MARGIN * abs(objective - lagrangian) + excess + slack
+            if not problem.loss.strong_convexity:  # An x that is still near zero shows no scale.
+                distance = max(distance, dual**2 * abs(objective))
+            if self.non_negative:
+                distance = min(distance, objective + excess)
+            least_optimum = max(abs(objective) - distance, abs(objective) / 2, self.floor)
+            error = ratio(distance, least_optimum)
+            error = max(error, violation / _FEASIBILITY_SHARE)
+            offers.append(Assessment(point, objective, error, primal, dual))
+        return min(offers, key=lambda offer: offer.error)
+
+    def _measure(self, x: Array, state: State) -> tuple[float, Array, float, float]:
+        """Return the bound's first two parts, r, and the relative sizes of Kx − z and of r."""
+        gradient, force = self.problem.loss.grad(x), np.zeros(x.size)
+        lagrangian, mismatch, image_size = self.problem.loss(x), 0.0, 0.0
+        for term, z, y in zip(self.problem.terms, state.splits, state.duals, strict=True):
             image = term.operator.times(x)
             gap = image - z
             force += term.operator.transpose_times(y)
@@ -67,36 +101,14 @@ class OptimalityTest:
             if term.weight and not term.function.is_constraint:
                 lagrangian += term.weight * term.function(z)
             mismatch, image_size = mismatch + inner(gap, gap), image_size + inner(image, image)
-        residual = gradient + force
-        if not np.isfinite(lagrangian + norm(residual)):
-            return Assessment(x, np.nan, np.nan, np.nan, np.nan)
-
+        residual, force_size = gradient + force, max(norm(gradient), norm(force))
         self.largest_x = max(self.largest_x, norm(x))
-        self.largest_force = max(self.largest_force, norm(gradient), norm(force))
-        x_size = max(norm(x), _VANISHING_SHARE * self.largest_x)
-        force_size = max(norm(gradient), norm(force), _VANISHING_SHARE * self.largest_force)
-        primal = ratio(mismatch**0.5, max(image_size**0.5, x_size))
-        dual = ratio(norm(residual), force_size)
-
-        polished = self._polished(x, state)
-        if not problem.convex:
-            return Assessment(
-                polished, problem.objective(polished), max(primal, dual), primal, dual
-            )
-        slack, offers = self._slack(iteration, x, residual), []
-        for point in (polished, self._within_constraints(x)):
-            objective, excess, violation = self._priced(point, state)
-            distance = abs(objective - lagrangian) + excess + slack
-            if problem.loss.non_negative and all(t.function.non_negative for t in problem.terms):
-                distance = min(distance, objective + excess)
-            error = ratio(distance, max(abs(objective) - distance, self.floor))
-            T["last"] = (
-                (objective - lagrangian) / (abs(objective) or 1),
-                slack / (abs(objective) or 1),
-            )
-            error = max(error, violation / _FEASIBILITY_SHARE)
-            offers.append(Assessment(point, objective, error, primal, dual))
-        return min(offers, key=lambda offer: offer.error)
+        self.largest_force = max(self.largest_force, force_size)
+        primal = ratio(
+            mismatch**0.5, max(image_size**0.5, norm(x), _VANISHING_SHARE * self.largest_x)
+        )
+        dual = ratio(norm(residual), max(force_size, _VANISHING_SHARE * self.largest_force))
+        return lagrangian, residual, primal, dual
 
     def _slack(self, iteration: int, x: Array, residual: Array) -> float:
         """Bound or estimate ⟨r, x − x*⟩, entry by entry so that the units of x cancel."""
@@ -104,28 +116,15 @@ class OptimalityTest:
             return inner(residual, residual) / (2 * self.problem.loss.strong_convexity)
         while len(self.trail) > 1 and self.trail[1][0] <= iteration / 2:
             del self.trail[0]
-        distance = T["kappa"] * np.abs(x - self.trail[0][1]) + T["theta"] * np.abs(x)
+        creep = _LEAST_CREEP + (_CREEP_ITERATIONS / max(iteration, 1)) ** 2
+        distance = _MOVE_FACTOR * np.abs(x - self.trail[0][1]) + creep * np.abs(x)
         self.trail.append((iteration, x))
-        return inner(np.abs(residual), distance)
+        slack = inner(np.abs(residual), distance)
+        return (
+            slack + _whole_range(x, residual, self.problem.shape[0]) if self.flat_faces else slack
+        )
 
-    def _polished(self, x: Array, state: State) -> Array:
-        """Give x the exact zeros and ties of the splits, which it otherwise only approaches."""
-        pairs = list(zip(self.problem.terms, state.splits, strict=True))
-        for term, z in pairs:
-            sparsifies = not (term.function.is_constraint and term.function.convex)
-            if isinstance(term.operator, Identity) and term.weight and sparsifies:
-                x = flat(z).copy()
-        for term, z in pairs:
-            x = term.operator.snap(x, z) if term.weight else x
-        return self._within_constraints(x)
-
-    def _within_constraints(self, x: Array) -> Array:
-        for term in self.problem.terms:
-            if term.function.is_constraint and isinstance(term.operator, Identity):
-                x = term.function.minimise(x, np.ones(1))
-        return x
-
-    def _priced(self, x: Array, state: State) -> tuple[float, float, float]:
+    def _price(self, x: Array, state: State) -> tuple[float, float, float]:
         """Return the objective, what breaking the constraints is worth, and by how much."""
         objective, excess, violation = self.problem.loss(x), 0.0, 0.0
         for term, z, y in zip(self.problem.terms, state.splits, state.duals, strict=True):
@@ -137,16 +136,26 @@ class OptimalityTest:
             elif np.isfinite(value := term.function(image)):
                 objective += term.weight * value
                 continue
-            else:
+            else:  # Outside the penalty's domain.
                 nearest, objective = z, objective + term.weight * term.function(z)
             breach = np.abs(image - nearest)
-            excess += inner(np.abs(y), breach)
-            violation = max(violation, ratio(breach.max(initial=0), self._reach(term, x, image)))
+            if breach.any():
+                excess += inner(np.abs(y), breach)
+                reach = max(self._uncancelled(term.operator, x), np.abs(image).max())
+                violation = max(violation, ratio(breach.max(), reach))
         return objective, excess, violation
 
-    def _reach(self, term: object, x: Array, image: Array) -> float:
-        """Return the size of Kx's entries, counted as if nothing in them cancelled."""
-        signs = np.random.default_rng(0).choice([-1.0, 1.0], x.size)
-        least = _VANISHING_SHARE * self.largest_x / x.size**0.5
-        spread = term.operator.times(signs * np.maximum(np.abs(x), least))
-        return float(max(np.abs(spread).max(initial=0), np.abs(image).max(initial=0)))
+    def _uncancelled(self, operator: Operator, x: Array) -> float:
+        """Return about the size that Kx's entries would have if nothing in them cancelled."""
+        sizes = np.maximum(np.abs(x), _VANISHING_SHARE * self.largest_x / x.size**0.5)
+        signs = np.random.default_rng(0).uniform(-1, 1, x.size)
+        return float(np.abs(operator.times(signs * sizes)).max())
+
+
+def _whole_range(x: Array, residual: Array, n_rows: int) -> float:
+    """Return ⟨r, x − x*⟩ if each column of x might yet change by its own mean and spread."""
+    columns, forces = x.reshape(n_rows, -1), residual.reshape(n_rows, -1)
+    means = columns.mean(axis=0)
+    spread = np.abs(columns - means)
+    spread += spread.mean(axis=0)
+    return inner(np.abs(residual), flat(spread)) + inner(np.abs(forces.sum(axis=0)), np.abs(means))

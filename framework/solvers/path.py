@@ -67,12 +67,17 @@ def follow_path(
     >>> next(result.objective for result in follow_path(problem, range(99)) if not result.x.any())
     9.0
     """
+    last_lam, result = 0.0, None
     for lam in non_negative(lams, "lams"):
-        result = solve(problem.scaled(lam), solver, **options)
+        if result is not None and last_lam > 0 and np.isfinite(result.objective):
+            # The dual of a penalty that is not at a kink grows with its weight.
+            factors = (
+                1 if term.function.is_constraint else lam / last_lam for term in problem.terms
+            )
+            duals = tuple(map(np.multiply, factors, result.duals))
+            options |= {"x0": None, "warm_start": replace(result, duals=duals)}
+        last_lam, result = lam, solve(problem.scaled(lam), solver, **options)
         yield result
-        # Step sizes learnt without the penalties, or in a failed solve, are no guide.
-        usable = lam > 0 and np.isfinite(result.objective)
-        options = options | {"x0": None, "warm_start": result if usable else None}
 
 
 def fused_groups(problem: Problem, result: Result) -> Indices:

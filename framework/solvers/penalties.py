@@ -4,9 +4,8 @@ Each term has one adaptive level, and its function shapes ρ across the rows. A 
 a stiff penalty where z is zero and a slack one elsewhere, which cuts the iterations several times.
 """
 
-import os
-from collections.abc import Callable, Sequence
-from typing import TypeAlias
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -15,16 +14,28 @@ from ..operators.base import Operator
 from ..problem import Term
 from .splitting import Splitting, stack
 
-Energy: TypeAlias = Callable[[Operator, Array, Array], float]
-"""The squared length of a move of x, in the metric that an operator and its penalties induce."""
-
-T = {"first": 8, "growth": 2.0, "power": 1, "init": 10.0, "cap": 100.0, "max": 10.0}
-_LEAST_SHARE = 1e-14
+_FIRST_REBALANCE = 8
+_MAX_FACTOR = 10.0
 _MAX_DRIFT = 1e12
+# Much above the loss's curvature, a first penalty would drown the loss in rounding.
+_MAX_FIRST_RATIO = 100.0
+_LEAST_SHARE = 1e-14
+
+
+@dataclass(frozen=True)
+class Balance:
+    """How an engine likes its penalties. The numbers were measured over a sweep of problems."""
+
+    energy: Callable[[Operator, Array, Array], float]
+    """The squared length of a move of x, in the metric of an operator and its penalties."""
+    first: float
+    """The first penalty, over the term's own curvature."""
+    travel: float
+    """How far x should travel, over how far y does."""
 
 
 class Penalties:
-    """Penalties that are rebalanced at ever longer intervals, so that engines still converge.
+    """Penalties that are rebalanced at doubling intervals, so that the engines still converge.
 
     Attributes
     ----------
@@ -32,15 +43,16 @@ class Penalties:
         One for each entry of z.
     steps : list of ndarray
         For each term's prox, its weight over the penalty of each row.
+    due : int
+        The iteration after which to call `rebalance`.
     """
 
     def __init__(
-        self, splitting: Splitting, x: Array, z: Array, y: Array, levels: Sequence[float] | None
+        self, splitting: Splitting, balance: Balance, x: Array, z: Array, y: Array
     ) -> None:
-        self.splitting, self.due, self.anchor = splitting, T["first"], (x, y)
-        known = levels is not None and len(levels) == len(splitting.terms)
-        self.levels = list(levels) if levels is not None and known else _first_levels(splitting, x)
-        self.first_levels = np.array(self.levels)
+        self.splitting, self.balance = splitting, balance
+        self.due, self.anchor = _FIRST_REBALANCE, (x, y)
+        self.levels = self.first_levels = _first_levels(splitting, x, balance.first)
         self._shape(z)
 
     @property
@@ -48,17 +60,17 @@ class Penalties:
         """Each term's operator with its rows' penalties."""
         return [(t.operator, rows) for t, rows in zip(self.splitting.terms, self.rows, strict=True)]
 
-    def rebalance(self, x: Array, z: Array, y: Array, energy: Energy, bias: float = 1.0) -> None:
-        """Move each level so that x and y travel equally far, each in its own metric."""
-        moved, pushed = x - self.anchor[0], (y - self.anchor[1]) ** 2 / self.rho
-        for index, (term, push) in enumerate(self.splitting.each(pushed)):
-            imbalance = ratio(push.sum(), energy(term.operator, self.rows[index], moved)) or 1e-300
-            factor = np.clip((bias * imbalance**0.5) ** T["power"], 1 / T["max"], T["max"])
-            if not term.function.convex:  # Only a stiff enough penalty keeps such a term stable.
-                factor = max(factor, 1.0)
-            limits = self.first_levels[index] / _MAX_DRIFT, self.first_levels[index] * _MAX_DRIFT
-            self.levels[index] = float(np.clip(self.levels[index] * factor, *limits))
-        self.due, self.anchor = int(self.due * T["growth"]), (x, y)
+    def rebalance(self, x: Array, z: Array, y: Array) -> None:
+        """Move each level so that x and y keep pace with each other, each in its own metric."""
+        moved, pushed, factors = x - self.anchor[0], (y - self.anchor[1]) ** 2 / self.rho, []
+        for (term, push), rows in zip(self.splitting.each(pushed), self.rows, strict=True):
+            lead = ratio(push.sum(), self.balance.energy(term.operator, rows, moved)) ** 0.5
+            # Only a stiff enough penalty keeps a term stable that is not convex.
+            least = 1 / _MAX_FACTOR if term.function.convex else 1.0
+            factors.append(min(max(self.balance.travel * lead, least), _MAX_FACTOR))
+        limits = self.first_levels / _MAX_DRIFT, self.first_levels * _MAX_DRIFT
+        self.levels = np.clip(self.levels * np.nan_to_num(factors, nan=1.0), *limits)
+        self.due, self.anchor = 2 * self.due, (x, y)
         self._shape(z)
 
     def fix(self, rho: float) -> None:
@@ -82,23 +94,31 @@ def _row_penalties(term: Term, z: Array, level: float) -> Array:
     return np.asarray(np.maximum(rho, _LEAST_SHARE * rho.max()))
 
 
-def _first_levels(splitting: Splitting, x: Array) -> list[float]:
-    """Guess each level from curvatures, over the length of the loss's first step."""
+def _first_levels(splitting: Splitting, x: Array, boldness: float) -> Array:
+    """Guess each level from the term's curvature over the length of the loss's first step."""
     loss = splitting.problem.loss
-    probe = np.random.default_rng(0).standard_normal(x.size)
+    probe = np.random.default_rng(0).uniform(-1, 1, x.size)
+    probe /= norm(probe)
     operator, curvature = loss.hessian(x)
-    curvature *= (norm(operator.times(probe)) / norm(probe)) ** 2
-    step = norm(loss.grad(x)) / curvature if curvature else 0.0
-    length = (step or norm(x)) / x.size**0.5 or 1.0
-    levels = []
+    curvature *= norm(operator.times(probe)) ** 2
+    step, levels = norm(loss.grad(x)) / curvature if curvature else 0.0, []
+    length = step or norm(x) or _distance_to_minimisers(splitting) or x.size**0.5
     for term in splitting.terms:
         image = term.operator.times(probe)
-        gain = (norm(image) / norm(probe)) ** 2 or 1.0
-        rho = T["init"] * _secant(term, length * image) or (2 * curvature or 1.0) / gain
+        matched = (curvature or 1.0) / (norm(image) ** 2 or 1.0)
+        rho = boldness * _secant(term, length * image) or 2 * matched
         if curvature:
-            rho = min(rho, T["cap"] * curvature / gain)
-        levels.append(rho / float(_row_penalties(term, 0 * image, 1.0).mean()))
-    return levels
+            rho = min(rho, _MAX_FIRST_RATIO * matched)
+        levels.append(rho / _row_penalties(term, 0 * image, 1.0).mean())
+    return np.array(levels)
+
+
+def _distance_to_minimisers(splitting: Splitting) -> float:
+    """Find the data's scale where no loss shows it: how far the terms pull from the origin."""
+    origin = np.zeros(splitting.slices[-1].stop if splitting.slices else 0)
+    with np.errstate(all="ignore"):
+        distance = norm(splitting.prox(origin, [np.array([1e120])] * len(splitting.terms)))
+    return distance if distance < 1e110 else 0.0
 
 
 def _secant(term: Term, z: Array) -> float:

@@ -46,7 +46,8 @@ class ProximalGradient:
 
     def states(self, problem: Problem | BlockProblem, start: State) -> Iterator[State]:
         """Yield the state after each iteration."""
-        problem, step = require_terms(problem, self), None
+        problem = require_terms(problem, self)
+        step: DirectStep | DualLoopStep
         if has_direct_prox(problem):
             step = DirectStep(problem, start)
         else:

@@ -1,6 +1,6 @@
 """What a solve returns."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import Enum
 from typing import Any
 
@@ -50,7 +50,7 @@ class Result:
     history : dict of ndarray
         "iteration", "objective", "error" and the two residuals, at each convergence test.
     memory : object
-        The engine's step sizes, for a warm start.
+        What the engine keeps for a warm start, such as the analysis of a sparse matrix.
 
     Examples
     --------
@@ -69,7 +69,7 @@ class Result:
     splits: tuple[Array, ...]
     duals: tuple[Array, ...]
     history: dict[str, Array]
-    memory: Any = field(default=None)
+    memory: Any = None
 
     @property
     def converged(self) -> bool:

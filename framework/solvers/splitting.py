@@ -69,7 +69,7 @@ class Splitting:
             duals.append(term.function.grad(splits[-1]))
         return x, stack(splits), stack(duals)
 
-    def state(self, x: Array, pair: Callable[[], tuple[Array, Array]], memory: Any) -> State:
+    def state(self, x: Array, pair: Callable[[], tuple[Array, Array]], memory: Any = None) -> State:
         """Describe an iterate by the problem's own terms. ``pair`` gives z and y when asked."""
         return _LazyState(x, memory, lambda: self._by_term(x, *pair()))
 
@@ -97,8 +97,8 @@ class _LazyState(State):
     def _both(self) -> tuple[list[Array], list[Array]]:
         return self._pairs()
 
-    splits = property(lambda self: self._both[0])  # type: ignore[assignment]
-    duals = property(lambda self: self._both[1])  # type: ignore[assignment]
+    splits = property(lambda self: self._both[0])
+    duals = property(lambda self: self._both[1])
 
 
 def stack(parts: Sequence[Array]) -> Array:

@@ -16,10 +16,10 @@ def first_state(problem: Problem | BlockProblem, x0: Any, warm_start: Result | N
     """Begin from a point, from an earlier result, or by default from the origin."""
     if x0 is not None and warm_start is not None:
         raise ValueError("Give x0 or warm_start, not both.")
-    if isinstance(problem, BlockProblem):
+    if isinstance(problem, BlockProblem):  # The copies let steps work in place.
         if warm_start is None:
-            return State(problem.start(deepcopy(x0)))
-        return State(problem.start(deepcopy(warm_start.x)), (), warm_start.duals, warm_start.memory)
+            return State(deepcopy(problem.start(x0)))
+        return State(deepcopy(problem.start(warm_start.x)), (), warm_start.duals, warm_start.memory)
 
     size, given = prod(problem.shape), x0 if warm_start is None else warm_start.x
     if given is None:

@@ -19,7 +19,7 @@ class StationarityTest:
 
     def __init__(self, problem: BlockProblem, start: State, tol: float) -> None:
         self.problem, self.tol = problem, tol
-        self.scale = problem.scale or norm(problem.residual(problem.start()))
+        self.scale = problem.scale or norm(problem.residual(start.x))
         self.earlier: tuple[int, dict[str, Any]] | None = None
 
     def __call__(self, iteration: int, state: State) -> Assessment:
@@ -27,7 +27,7 @@ class StationarityTest:
         residual = norm(state.splits[0] if state.splits else self.problem.residual(state.x))
         objective = float(self.problem.objective(state.x))
         if not np.isfinite(residual + objective):
-            return Assessment(state.x, np.nan, np.nan, np.nan, np.nan)
+            return Assessment(state.x)
         self.scale = self.problem.scale or max(self.scale, residual)
         infeasibility, change = ratio(residual, self.scale), np.nan
         if self.earlier is not None:

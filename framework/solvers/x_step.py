@@ -5,28 +5,12 @@ step is an exact minimisation; with any other, the curvature is found by backtra
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from ..arrays import Array, inner, norm
 from ..losses.base import Loss
-from .linear.cholesky import Panels
 from .linear.systems import Inverse, Part
-
-
-@dataclass(frozen=True)
-class Memory:
-    """What a warm start inherits, besides the iterate."""
-
-    engine: str
-    levels: Sequence[float] | None = None
-    panels: Panels | None = None
-
-    @classmethod
-    def of(cls, given: object, engine: str) -> "Memory":
-        """Return the given memory if this engine made it, and otherwise a blank one."""
-        return given if isinstance(given, cls) and given.engine == engine else cls(engine)
 
 
 class XStep:

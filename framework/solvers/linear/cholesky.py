@@ -23,7 +23,7 @@ _PRODUCTS_PER_CALL = 1e9
 
 
 def add_ridge(blocks: Array, scale: Array | float = 0.0) -> Array:
-    """Enlarge the blocks' diagonals in place, as if they were at least ``scale``; return by what."""
+    """Enlarge in place diagonals that were rounded at ``scale``, and return the increments."""
     diagonals = np.einsum("nii->ni", blocks)
     size = np.abs(diagonals) + scale
     ridge = np.where(size > 0, _RIDGE * size, 1)

@@ -62,7 +62,7 @@ class Pattern:
     @property
     def products(self) -> Indices:
         """For each panel, about how many products of two blocks its factorisation takes."""
-        return np.diff(self.first_nodes) * np.diff(self.row_starts) ** 2 // 2
+        return np.asarray(np.diff(self.first_nodes) * np.diff(self.row_starts) ** 2 // 2)
 
 
 def _starts(counts: Indices) -> Indices:

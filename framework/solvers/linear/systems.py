@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import cache, reduce
 from operator import add
 from typing import TypeAlias
 
@@ -14,7 +14,7 @@ from ...operators.gram import Gram
 from ...prox.affine_set import AffineSet
 from .cholesky import DenseCholesky, Panels, SparseCholesky
 from .costs import affordable_pattern, has_dense_gram, has_small_gram
-from .stars import StarInverse
+from .stars import StarInverse, Stars
 
 Part: TypeAlias = tuple[Operator, Array]
 Inverse: TypeAlias = Callable[[Array], Array]
@@ -28,6 +28,11 @@ _CG_MAX_STEPS = 200
 def bounded_gram(operator: Operator, weights: Array) -> Gram:
     """Return KᵀWK if it is cheap, and otherwise a diagonal matrix above it."""
     return operator.gram(weights) if has_small_gram(operator) else operator.gram_bound(weights)
+
+
+def bounded_energy(operator: Operator, weights: Array, x: Array) -> float:
+    """Return the squared length of ``x`` in the bound on KᵀWK that `Systems.bound` inverts."""
+    return Stars(bounded_gram(operator, weights)).energy(x)
 
 
 @dataclass
@@ -65,7 +70,8 @@ class Systems:
             return tangent(reduce(add, (op.gram_times(weights, x) for op, weights in parts)))
 
         matrix = LinearOperator(shape, times, dtype=float)
-        bound = LinearOperator(shape, self.bound(parts), dtype=float)
+        inverse = cache(lambda: self.bound(parts))  # Not built if the solve goes to another engine.
+        bound = LinearOperator(shape, lambda x: inverse()(x), dtype=float)
         return lambda right: cg(
             matrix, tangent(right), rtol=_CG_TOLERANCE, maxiter=_CG_MAX_STEPS, M=bound
         )[0]

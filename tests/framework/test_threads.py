@@ -1,0 +1,42 @@
+import multiprocessing
+from concurrent.futures import ThreadPoolExecutor
+
+import numba
+import numpy as np
+import pytest
+from threadpoolctl import threadpool_limits
+
+import proxfuse as pf
+from proxfuse.problems import pwa_problem
+
+
+def large_solve(_=None):
+    """Large enough that every kernel is cut into chunks."""
+    X = np.random.default_rng(0).normal(size=(30_000, 2))
+    problem = pwa_problem(X, np.abs(X[:, 0]), pf.knn_graph(X, 8), 0.1)
+    return pf.solve(problem, pf.PrimalDual(), tol=1.0).x
+
+
+@pytest.fixture(scope="module")
+def expected():
+    with pf.single_threaded(), threadpool_limits(1):
+        return large_solve()
+
+
+@pytest.fixture(autouse=True)
+def three_threads(monkeypatch):
+    monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", 3)
+
+
+def test_results_do_not_depend_on_threads_or_on_concurrent_calls(expected):
+    with ThreadPoolExecutor(2) as pool:
+        for x in pool.map(large_solve, range(2)):
+            np.testing.assert_array_equal(x, expected)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
+def test_a_forked_child_gets_its_own_pool(expected):
+    large_solve()
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        np.testing.assert_array_equal(pool.apply_async(large_solve).get(timeout=60), expected)
