@@ -68,12 +68,15 @@ def figure_1(n_draws):
 
 def figure_2(n_draws):
     figure, axes = plt.subplots(1, 2, figsize=(9, 3.2), sharey=True, layout="constrained")
-    schedules = (("fixed", 1.0, (0.5, 2, 8), "o--"), ("growing", compound, (0.22, 1, 4), "o-"))
+    schedules = (("fixed", 1.0, (0.5, 2, 8), "x--"), ("growing", compound, (0.22, 1, 4), "o-"))
     for (colour, lam), (name, growth, mus, style) in product(enumerate((1, 2, 4)), schedules):
         shares = np.array([recovery(2, lam, ADMM(mu, growth), n_draws) for mu in mus])
         for ax, share in zip(axes, shares.T, strict=True):
             ax.semilogx(mus, share, style, color=f"C{colour}", label=f"λ = {lam}, {name} μ")
         print(f"Fig. 2, λ = {lam}, {name} μ = {mus}: subspaces {shares[:, 0]}, E {shares[:, 1]}")
+    for ax in axes:
+        ax.set_xticks(ticks := [0.22, 0.5, 1, 2, 4, 8], ticks)
+        ax.minorticks_off()
     axes[0].set(title="Subspaces recovered", xlabel="μ or μ₀", ylabel="Share of draws")
     axes[1].set(title="E recovered", xlabel="μ or μ₀")
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside right center", frameon=False)

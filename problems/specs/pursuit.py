@@ -5,9 +5,13 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from proxfuse import L1, Block, BlockProblem, GroupL2, State, finite_array
+from proxfuse import ADMM, L1, Block, BlockProblem, GroupL2, State, finite_array
 
 from .pursuit_steps import PursuitSteps, nearest_basis
+
+# The default schedule of μ. On the paper's data it starts near the paper's best μ₀, 0.22.
+_FIRST_PENALTY = 0.3
+_GROWTH = 1.005
 
 
 def pursuit_problem(
@@ -26,7 +30,8 @@ def pursuit_problem(
 
     The blocks are ``"E"`` (N × D), ``"A"`` (the α; N × n_clusters × dim) and ``"S"``
     (n_clusters × D × dim). A subspace of lower dimension than the others is padded with zeros.
-    The paper's μ is the ``rho`` of :class:`~proxfuse.ADMM`.
+    The paper's μ is the ``rho`` of :class:`~proxfuse.ADMM`. By default it starts at 0.3 over the
+    typical length of a sample, and grows by 0.5% an iteration.
 
     Parameters
     ----------
@@ -49,11 +54,11 @@ def pursuit_problem(
 
     Examples
     --------
-    >>> from proxfuse import ADMM, solve
+    >>> from proxfuse import solve
     >>> from proxfuse.problems import datasets, subspace_error
     >>> data = datasets.make_corrupted_subspaces(24, 12, 2, 2, corrupted=3)
     >>> problem = pursuit_problem(data.X, n_clusters=2, dim=2, lam=2.0)
-    >>> result = solve(problem, ADMM(rho=0.22, growth=1.005))
+    >>> result = solve(problem)
     >>> subspace_error(data.bases, result.x["S"]) < 0.01
     True
     """
@@ -80,15 +85,17 @@ def pursuit_problem(
     steps = PursuitSteps(
         data, dims, L1(weights), GroupL2(np.ones(len(data), data.dtype)), decoupled
     )
+    size = float(np.linalg.norm(data.astype(np.float64, copy=False))) or 1.0
     return BlockProblem(
         blocks=[
-            Block("E", np.zeros_like(data), steps.error_step),
+            Block("E", np.zeros(data.shape, data.dtype), steps.error_step),
             Block("A", A, steps.coefficient_step),
             Block("S", S, steps.basis_step),
         ],
         residual=steps.residual,
         objective=steps.objective,
-        scale=float(np.linalg.norm(data)),
+        scale=size,
+        solver=ADMM(rho=_FIRST_PENALTY * len(data) ** 0.5 / size, growth=_GROWTH),
     )
 
 

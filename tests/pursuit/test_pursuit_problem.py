@@ -78,8 +78,8 @@ def test_with_the_bases_held_the_convex_optimum_is_reached():
 
 @pytest.mark.parametrize(
     "engine",
-    [ADMM(rho=0.22, growth=1.005), ADMM(rho=0.22, growth=lambda t: 1.00001**t)],
-    ids=["steady", "compound"],
+    [None, ADMM(rho=0.22, growth=lambda t: 1.00001**t)],
+    ids=["default", "compound"],
 )
 def test_recovery_from_random_samples(engine):
     X = DATA.X.copy()
@@ -111,6 +111,12 @@ def test_a_subspace_that_loses_every_sample_is_reseeded():
     problem = pursuit_problem(X, 2, 2, 2.0, bases=[X[:2].T, useless])
     S = iterate(problem, ADMM(rho=0.22, growth=1.01), 400).x["S"]
     assert subspace_error(DATA.bases, S[:, :12]) < 0.01
+
+
+@pytest.mark.parametrize("unit", [1e-100, 1e4])
+def test_the_default_schedule_follows_the_units(unit):
+    result = solve(pursuit_problem(unit * DATA.X, 2, 2, 2.0), max_iter=3000)
+    np.testing.assert_allclose(result.x["E"] / unit, DATA.errors, atol=1e-2)
 
 
 def test_float32_stays_float32():

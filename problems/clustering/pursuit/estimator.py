@@ -161,7 +161,8 @@ class SubspacePursuit(SubspaceMixin, BaseEstimator):
         return labels, cleaned
 
     def _batches(self, X: Array) -> Iterator[tuple[slice, Parts]]:
-        for batch in gen_batches(len(X), max(_BATCH_ENTRIES // X.shape[1], 1)):
+        width = X.shape[1] + sum(len(subspace.axes) for subspace in self.subspaces_)
+        for batch in gen_batches(len(X), max(_BATCH_ENTRIES // width, 1)):
             rows = scaled(X[batch], self.scaling_)
             parts = Union.assign(rows, self.subspaces_).separate(rows)
             yield batch, parts._replace(points=self.scaling_.undo(parts.points))

@@ -17,6 +17,7 @@ _SETTLED_RATIO = 0.9
 # Enough updates for s to climb to a row of any size.
 _MAX_SCALE_UPDATES = 500
 _RIDGE = 1e-12
+_LARGE_PRODUCT = 1e80
 
 
 @compiled
@@ -79,9 +80,19 @@ def regress_rows(
         cost = (_PRIOR_DEGREES + dim) / 2 * np.log(1 + _squared_length(a) / _PRIOR_DEGREES)
         cost += log_volume + dim / 2 * np.log(used / overall)
         cost += n_seen / 2 * np.log(np.pi**2 * overall)
-        for f in range(n_features):
-            cost += np.log(1 + residual[f] * residual[f] / overall)
+        cost += _sum_of_logs(residual, overall)
         scales[row], costs[row] = np.sqrt(variance), cost
+
+
+@compiled
+def _sum_of_logs(residual: Array, variance: float) -> float:
+    """Σ log(1 + r² / s²). Logarithms are slow, so one is taken only when a product grows large."""
+    total, product, precision = 0.0, 1.0, 1 / variance
+    for f in range(len(residual)):
+        product *= 1 + residual[f] * residual[f] * precision
+        if product > _LARGE_PRODUCT:
+            total, product = total + np.log(product), 1.0
+    return float(total + np.log(product))
 
 
 @compiled
