@@ -11,14 +11,12 @@ from ..specs.pwa import pwa_problem
 from .grams import group_grams, least_squares
 from .samples import Samples
 
-# Groups are only candidates, which are refitted, so a loose solve serves.
-_TOL = 1e-2
 # Reweighting measures the jumps at this share of the λ that fuses everything.
 _PILOT = 0.03
 
 
 def fused_groupings(
-    samples: Samples, graph: Graph, lam: float | None, reweight: int, units: Array
+    samples: Samples, graph: Graph, lam: float | None, reweight: int, units: Array, tol: float
 ) -> tuple[FusionPath, Indices]:
     """Solve (20) at ``lam``, or along a path. Return the path and a row of labels for each λ.
 
@@ -29,11 +27,11 @@ def fused_groupings(
     problem = _problem(samples, graph)
     for _ in range(reweight):
         pilot = _PILOT * fusing_lam(problem) if lam is None else lam
-        laws = solve(problem.scaled(pilot), tol=_TOL).x.reshape(len(samples), -1)
+        laws = solve(problem.scaled(pilot), tol=tol).x.reshape(len(samples), -1)
         jumps = np.linalg.norm(laws[graph.edges[:, 0]] - laws[graph.edges[:, 1]], axis=1)
         weights = graph.weights / (1 + jumps / (jumps.mean() or 1))
         problem = _problem(samples, graph.with_weights(weights))
-    lams, groupings = fusion_path(problem, lam, tol=_TOL)
+    lams, groupings = fusion_path(problem, lam, tol=tol)
     residuals = [np.hypot.reduce(_refitted_errors(samples, labels) * units) for labels in groupings]
     path = FusionPath(lams, groupings.max(axis=1) + 1, np.array(residuals) / np.sqrt(len(units)))
     return path, groupings
@@ -47,6 +45,6 @@ def _problem(samples: Samples, graph: Graph) -> Problem:
 
 
 def _refitted_errors(samples: Samples, labels: Indices) -> Array:
-    grams = group_grams(samples.rows, labels, int(labels.max()) + 1)
-    squares = least_squares(grams, samples.n_regressors)[1]
+    grams = group_grams(samples.rows, samples.n_regressors, labels, int(labels.max()) + 1)
+    squares = least_squares(grams)[1]
     return np.asarray(np.sqrt(np.maximum(squares, 0).sum(axis=0) / len(samples)))

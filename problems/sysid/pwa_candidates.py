@@ -7,7 +7,7 @@ from scipy.special import stdtrit
 
 from proxfuse import Array, Indices
 
-from .grams import STUDENT_DOF, student_misfit
+from .grams import STUDENT_DOF, group_grams, outlier_distance, student_misfit
 from .pwa_mixture import MAX_STEPS, Mixture, climb, expectations, mixture_of_groups, with_best_laws
 from .samples import Samples
 
@@ -15,6 +15,8 @@ from .samples import Samples
 _TOL, _TOL_PER_SAMPLE = 0.05, 5e-5
 # A boundary is the best of very many cuts, so it fits noise better than BIC allows for.
 BOUNDARY_PRICE = 1.5
+# With more slips than this, the mode is no function of the features, and the laws predict badly.
+_MOST_SLIPS = 0.1
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,7 @@ class Candidate:
     mixture : Mixture
     labels : ndarray of shape (n_samples,)
         The mode whose region holds each sample.
-    grams : ndarray of shape (n_modes, n_regressors + n_outputs, n_regressors + n_outputs)
+    grams : ndarray of shape (n_modes, n_regressors + 1, n_regressors + n_outputs)
     cost : float
         Minus twice the log-likelihood, plus the price of the parameters.
     """
@@ -81,11 +83,7 @@ def refined(samples: Samples, rows: Array, labels: Indices) -> list[Candidate]:
 
 
 def hardened(samples: Samples, mixture: Mixture) -> Candidate:
-    """Give each sample to the largest score, drop modes that are too small, and refit the laws.
-
-    A sample may still follow another mode's law, with probability 1/N. Without that, one sample
-    on the wrong side of a jump would bend a law, and pay for a spurious mode.
-    """
+    """Give each sample to the largest score, drop modes that are too small, and refit the laws."""
     scores = samples.switches @ mixture.gate.T
     while True:
         labels = scores.argmax(axis=1)
@@ -97,6 +95,28 @@ def hardened(samples: Samples, mixture: Mixture) -> Candidate:
         mixture = replace(mixture, laws=mixture.laws[kept], gate=mixture.gate[kept], ties=ties)
         scores = scores[:, kept]
 
+    mixture, grams, misfit = _fit_with_slips(samples, mixture)
+    if not samples.robust:
+        plain_grams = group_grams(samples.rows, samples.n_regressors, labels, len(sizes))
+        plain = with_best_laws(samples, mixture, plain_grams)
+        if _slipped_share(samples, mixture, labels) > _MOST_SLIPS:
+            mixture, grams = plain, plain_grams
+            misfit = len(samples) * np.sum(1 + np.log(plain.variance))
+        # Otherwise heavy-tailed noise would pay for modes that fit its tails.
+        misfit = min(misfit, _heavy_tailed_misfit(samples, samples.errors(plain.laws, labels)))
+    # The unbiased noise variance, as a model with few samples to spare fits them deceptively well.
+    spare = max(len(samples) - len(sizes) * samples.n_regressors, 1)
+    optimism = samples.outputs.size * np.log(len(samples) / spare)
+    cost = misfit + optimism + len(sizes) * mode_price(samples)
+    return Candidate(mixture, labels, grams, float(cost))
+
+
+def _fit_with_slips(samples: Samples, mixture: Mixture) -> tuple[Mixture, Array, float]:
+    """Fit the laws of fixed regions, where a sample follows another law with probability 1/N.
+
+    Without such slips, one sample on the wrong side of a jump would bend a law, and pay for a
+    spurious mode. Return the mixture, its Gram matrices and minus twice the log-likelihood.
+    """
     slip, previous = float(np.log(len(samples) + 1)), -np.inf
     for _ in range(MAX_STEPS):
         likelihood, grams, *_ = expectations(samples, mixture, slip)
@@ -104,14 +124,12 @@ def hardened(samples: Samples, mixture: Mixture) -> Candidate:
         if likelihood < previous + _TOL:
             break
         previous = likelihood
-    misfit = -2 * likelihood
-    if not samples.robust:  # Otherwise heavy-tailed noise would pay for modes that fit its tails.
-        misfit = min(misfit, _heavy_tailed_misfit(samples, samples.errors(mixture.laws, labels)))
-    # The unbiased noise variance, as a model with few samples to spare fits them deceptively well.
-    spare = max(len(samples) - len(sizes) * samples.n_regressors, 1)
-    optimism = samples.outputs.size * np.log(len(samples) / spare)
-    cost = misfit + optimism + len(sizes) * mode_price(samples)
-    return Candidate(mixture, labels, grams, float(cost))
+    return mixture, grams, -2 * likelihood
+
+
+def _slipped_share(samples: Samples, mixture: Mixture, labels: Indices) -> float:
+    distances = samples.errors(mixture.laws, labels) ** 2 @ (1 / mixture.variance)
+    return float(np.mean(distances > outlier_distance(len(mixture.variance))))
 
 
 def _heavy_tailed_misfit(samples: Samples, errors: Array) -> float:

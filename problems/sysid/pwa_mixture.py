@@ -14,7 +14,7 @@ from scipy.linalg.lapack import dposv
 
 from proxfuse import Array, Indices, compiled, in_chunks
 
-from .grams import STUDENT_DOF, group_grams, least_squares
+from .grams import STUDENT_DOF, add_row, group_grams, least_squares
 from .samples import Samples
 
 # A Newton step about doubles a gate, so this many make it as sharp as any data needs.
@@ -56,8 +56,8 @@ class Expectations(NamedTuple):
 def mixture_of_groups(samples: Samples, rows: Array, labels: Indices) -> Mixture:
     """Fit a law to the ``rows`` of each group, and a soft gate by linear discriminant analysis."""
     n_modes = int(labels.max()) + 1
-    laws, squares = least_squares(group_grams(rows, labels, n_modes), samples.n_regressors)
-    moments = group_grams(samples.switches, labels, n_modes)
+    laws, squares = least_squares(group_grams(rows, samples.n_regressors, labels, n_modes))
+    moments = group_grams(samples.switches, samples.switches.shape[1], labels, n_modes)[:, :-1]
     sizes = moments[:, -1, -1]
     means = moments[:, -1, :-1] / sizes[:, None]
     within = (moments[:, :-1, :-1].sum(axis=0) - (sizes * means.T) @ means) / sizes.sum()
@@ -92,7 +92,7 @@ def with_best_laws(samples: Samples, mixture: Mixture, grams: Array) -> Mixture:
     """Refit the laws and the noise to each mode's expected Gram matrix."""
     pooled = np.zeros_like(grams)
     np.add.at(pooled, mixture.ties, grams)
-    laws, squares = least_squares(pooled, samples.n_regressors)
+    laws, squares = least_squares(pooled)
     variance = np.maximum(squares.sum(axis=0) / len(samples), samples.floor)
     return Mixture(laws[mixture.ties], mixture.gate, variance, mixture.ties)
 
@@ -104,7 +104,7 @@ def expectations(samples: Samples, mixture: Mixture, slip: float = 0.0) -> Expec
     """
     laws, gate = np.ascontiguousarray(mixture.laws), np.ascontiguousarray(mixture.gate)
     arguments = samples.rows, samples.switches, laws, gate, 1 / mixture.variance
-    cost = 4 * (laws.size + gate.size + samples.rows.shape[1] ** 2)
+    cost = 4 * (laws.size + gate.size + samples.rows.shape[1] * samples.n_regressors)
     parts = in_chunks(_accumulate, len(samples), *arguments, samples.robust, slip, cost=cost)
     likelihood, grams, gradient, curvature = (
         reduce(add, part) for part in zip(*parts, strict=True)
@@ -126,9 +126,8 @@ def _accumulate(
     slip: float,
 ) -> tuple[float, Array, Array, Array]:
     n_modes, n_regressors, n_outputs = laws.shape
-    width, n_switches = rows.shape[1], switches.shape[1]
-    likelihood = 0.0
-    grams = np.zeros((n_modes, width, width))
+    likelihood, n_switches = 0.0, switches.shape[1]
+    grams = np.zeros((n_modes, n_regressors + 1, rows.shape[1]))
     gradient, curvature = np.zeros(gate.size), np.zeros((gate.size, gate.size))
     scores, rivals = np.zeros(n_modes), np.zeros(n_modes, np.intp)
     prior, posterior, weights = np.zeros(n_modes), np.zeros(n_modes), np.ones(n_modes)
@@ -171,10 +170,8 @@ def _accumulate(
 
         for r in range(count):
             k, share, chance = rivals[r], posterior[r] / posterior_sum, prior[r] / prior_sum
-            for a in range(width if share > 0 else 0):
-                factor = share * weights[r] * rows[i, a]
-                for b in range(width):
-                    grams[k, a, b] += factor * rows[i, b]
+            if share > 0:
+                add_row(grams, k, rows, i, share * weights[r])
             if slip > 0 or count == 1:
                 continue
             for a in range(n_switches):

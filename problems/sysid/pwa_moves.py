@@ -15,8 +15,8 @@ _CUTS = (1 - np.cos(np.linspace(0, np.pi, 21))) / 2
 
 def pooling_losses(samples: Samples, grams: Array, variance: Array) -> Array:
     """Return the rise in cost if groups i < j shared a law, and infinity elsewhere."""
-    alone = least_squares(grams, samples.n_regressors)[1]
-    pooled = least_squares(grams[:, None] + grams, samples.n_regressors)[1]
+    alone = least_squares(grams)[1]
+    pooled = least_squares(grams[:, None] + grams)[1]
     losses = (pooled - alone[:, None] - alone) @ (1 / variance)
     return np.where(np.tri(len(grams), dtype=bool), np.inf, losses)
 
@@ -110,8 +110,11 @@ def _best_cut(
     ordered = np.sort(heights)
     sizes = samples.min_size + (_CUTS * (len(rows) - 2 * samples.min_size)).astype(int)
     cuts = ordered[sizes - 1]
-    below = np.cumsum(group_grams(rows, np.searchsorted(cuts, heights), len(cuts) + 1), axis=0)
-    squares = least_squares(np.stack([below, below[-1] - below]), samples.n_regressors)[1]
+    below = np.cumsum(
+        group_grams(rows, samples.n_regressors, np.searchsorted(cuts, heights), len(cuts) + 1),
+        axis=0,
+    )
+    squares = least_squares(np.stack([below, below[-1] - below]))[1]
     costs = squares.sum(axis=0) @ (1 / variance)
     # Equal heights can leave too few samples above a cut.
     gains = np.where(cuts < ordered[-samples.min_size], costs[-1] - costs[:-1], -np.inf)

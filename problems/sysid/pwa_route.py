@@ -15,6 +15,8 @@ from .pwa_search import Search, polished, shared_laws
 from .samples import Coordinates, Samples
 
 _NEIGHBOURS = 6
+# Fused groups are only candidates, which are refitted, so a loose solve serves.
+_TOL = 1e-3
 # The starts see this many samples for each parameter of a law, and no fewer than the second figure.
 _START_PER_REGRESSOR, _START_SIZE = 100, 1000
 # A second search, on at most this many samples, finds the modes that are too rare for the first.
@@ -97,7 +99,7 @@ class Route:
         if self.init == "fusion":
             graph = knn_graph(points, min(_NEIGHBOURS, len(samples) - 1))
             units = coordinates.output_units
-            return fused_groupings(samples, graph, self.lam, self.reweight, units)
+            return fused_groupings(samples, graph, self.lam, self.reweight, units, _TOL)
         from sklearn.cluster import KMeans  # Slow to import, and seldom used.
 
         most = min(len(np.unique(points, axis=0)), len(samples) // samples.min_size)

@@ -8,24 +8,26 @@ import numpy as np
 
 from proxfuse import Array, Indices, compiled
 
-from .grams import RIDGE
+from .grams import RIDGE, add_row
 
 
 @compiled
-def _cost(gram: Array, n_regressors: int, work: Array) -> float:
-    """Eliminate the regressors from a Gram matrix. The trace of what is left is the cost."""
-    width, cost = len(gram), 0.0
-    for a in range(width):
+def _cost(grams: Array, group: int, work: Array) -> float:
+    """Eliminate the regressors from a Gram matrix, and return the squares that are left."""
+    n_regressors, width, cost = grams.shape[1] - 1, grams.shape[2], 0.0
+    for a in range(n_regressors):
         for b in range(a, width):
-            work[a, b] = gram[a, b]
+            work[a, b] = grams[group, a, b]
+    for b in range(n_regressors, width):
+        cost += grams[group, n_regressors, b]
     for pivot in range(n_regressors):
-        if work[pivot, pivot] > RIDGE * gram[pivot, pivot]:
-            for a in range(pivot + 1, width):
+        if work[pivot, pivot] > RIDGE * grams[group, pivot, pivot]:
+            for a in range(pivot + 1, n_regressors):
                 factor = work[pivot, a] / work[pivot, pivot]
                 for b in range(a, width):
                     work[a, b] -= factor * work[pivot, b]
-    for a in range(n_regressors, width):
-        cost += work[a, a]
+            for b in range(n_regressors, width):
+                cost -= work[pivot, b] * work[pivot, b] / work[pivot, pivot]
     return cost
 
 
@@ -34,25 +36,23 @@ def best_cut(
     rows: Array, n_regressors: int, min_size: int, start: int, stop: int, stride: int
 ) -> tuple[int, float]:
     """Return the best of every ``stride``-th cut of rows[start:stop], and the cost it saves."""
-    width, first = rows.shape[1], start + min_size
-    gram, work = np.zeros((width, width)), np.zeros((width, width))
+    first = start + min_size
     costs = np.zeros((stop - min_size - first) // stride + 1)
-    for direction in (1, -1):  # The part before each cut, then the part after.
-        gram = np.zeros((width, width))
-        row, index = (start, 0) if direction > 0 else (stop - 1, len(costs) - 1)
+    grams = np.zeros((2, n_regressors + 1, rows.shape[1]))
+    work = np.zeros((n_regressors, rows.shape[1]))
+    for side in range(2):  # The part before each cut, then the part after.
+        row, index, direction = (stop - 1, len(costs) - 1, -1) if side else (start, 0, 1)
         for _ in range(stop - start):
-            for a in range(width):
-                for b in range(width):
-                    gram[a, b] += rows[row, a] * rows[row, b]
-            if 0 <= index < len(costs) and row + (direction > 0) == first + index * stride:
-                costs[index] += _cost(gram, n_regressors, work)
+            add_row(grams, side, rows, row, 1.0)
+            if 0 <= index < len(costs) and row + 1 - side == first + index * stride:
+                costs[index] += _cost(grams, side, work)
                 index += direction
             row += direction
     best = 0
     for index in range(len(costs)):
         if costs[index] < costs[best]:
             best = index
-    return first + best * stride, _cost(gram, n_regressors, work) - costs[best]
+    return first + best * stride, _cost(grams, side, work) - costs[best]
 
 
 @compiled
@@ -73,29 +73,27 @@ def cut_windows(
 
 
 @compiled
-def cheapest_partition(
-    grams: Array, n_regressors: int, min_size: int, edges: Indices, price: float
-) -> Indices:
+def cheapest_partition(grams: Array, min_size: int, edges: Indices, price: float) -> Indices:
     """Minimise cost + price·(number of segments) exactly, over cuts at ``edges``.
 
     This is dynamic programming with the pruning of Killick, Fearnhead and Eckley (2012).
     ``grams[i]`` covers edges[i] to edges[i + 1]. Entry j of the result is the edge at which the
     last segment starts, in the best partition that ends at edge j.
     """
-    count, width = len(edges), grams.shape[1]
+    count, height, width = len(edges), grams.shape[1], grams.shape[2]
     best, totals = np.zeros(count), np.zeros(count)
     previous, expiry = np.zeros(count, np.intp), np.zeros(count, np.intp)
     active, n_active = np.zeros(count, np.intp), 0
-    since, work = np.zeros((count, width, width)), np.zeros((width, width))
+    since, work = np.zeros((count, height, width)), np.zeros((height, width))
     for j in range(1, count):
         active[n_active], expiry[j - 1], best[j] = j - 1, edges[-1] + 1, np.inf
         n_active += 1
         for slot in range(n_active):
             i = active[slot]
-            for a in range(width):
+            for a in range(height):
                 for b in range(width):
                     since[i, a, b] += grams[j - 1, a, b]
-            totals[i] = best[i] + _cost(since[i], n_regressors, work)
+            totals[i] = best[i] + _cost(since, i, work)
             if edges[j] - edges[i] >= min_size and totals[i] + price < best[j]:
                 best[j], previous[j] = totals[i] + price, i
         # A start that loses to a cut at j loses for ever, once a segment fits after j.

@@ -8,14 +8,12 @@ from scipy.special import chdtri
 
 from proxfuse import Array, Indices
 
-from .grams import group_grams, least_squares, student_weights
+from .grams import group_grams, least_squares, outlier_distance, student_weights
 from .samples import Samples
 
 # Blocks this many times the shortest segment have enough samples to outvote a spike.
 _BLOCK = 3
 _ROUNDS = 8
-# The share of Gaussian samples that is taken for outliers: those beyond 3.9 deviations.
-_FALSE_ALARMS = 1e-4
 # Samples over which the noise level is measured, to within about a tenth.
 _NOISE_WINDOW = 101
 
@@ -49,7 +47,7 @@ def evened(samples: Samples, min_size: int) -> tuple[Samples, Array]:
         maximum_filter(running_median(own, _NOISE_WINDOW), _NOISE_WINDOW) / typical, 1
     )
     distances = np.minimum(own, np.minimum(before, after))
-    far = distances > chdtri(len(variance), _FALSE_ALARMS) * noise
+    far = distances > outlier_distance(len(variance)) * noise
     outliers = far & (running_median(far.astype(float), 2 * min_size - 1) == 0)
     rows = samples.rows / np.sqrt(np.where(outliers, distances, noise))[:, None]
     # Quiet stretches must not talk the noise level below the one that the noisy were brought to.
@@ -62,8 +60,8 @@ def _short_block_variance(samples: Samples, rows: Array, chosen: Array) -> Array
     if chosen.sum() < _NOISE_WINDOW:
         return samples.floor
     labels = blocks(chosen.sum(), samples.min_size)
-    grams = group_grams(rows[chosen], labels, int(labels[-1]) + 1)
-    squares = least_squares(grams, samples.n_regressors)[1]
+    grams = group_grams(rows[chosen], samples.n_regressors, labels, int(labels[-1]) + 1)
+    squares = least_squares(grams)[1]
     return np.asarray(
         np.median(squares, axis=0) / chdtri(samples.min_size - samples.n_regressors, 0.5)
     )
@@ -80,7 +78,7 @@ def _block_laws(samples: Samples, labels: Indices) -> tuple[Array, Array]:
     n_blocks, rows = int(labels[-1]) + 1, samples.rows
     typical = chdtri(1, 0.5) * _unfitted_share(samples, labels)
     for _ in range(_ROUNDS):
-        laws = least_squares(group_grams(rows, labels, n_blocks), samples.n_regressors)[0]
+        laws = least_squares(group_grams(rows, samples.n_regressors, labels, n_blocks))[0]
         errors = samples.errors(laws, labels)
         usual = np.median(errors**2, axis=0) / typical + samples.floor
         variance = np.maximum(usual, np.minimum(step**2 / 12, np.mean(errors**2, axis=0)))

@@ -40,14 +40,16 @@ class Record:
 
     def grams(self, edges: Indices) -> Array:
         """Return the Gram matrix of each segment."""
-        return group_grams(self.samples.rows, segment_labels(edges), len(edges) - 1)
+        return group_grams(
+            self.samples.rows, self.samples.n_regressors, segment_labels(edges), len(edges) - 1
+        )
 
     def noise_variance(self, labels: Indices) -> Array:
         """Return the variance of the errors, when each group of samples has its own law."""
         n_groups, n_regressors = int(labels[-1]) + 1, self.samples.n_regressors
-        grams = group_grams(self.samples.rows, labels, n_groups)
+        grams = group_grams(self.samples.rows, self.samples.n_regressors, labels, n_groups)
         spare = max(len(labels) - n_groups * n_regressors, 1)
-        squares = least_squares(grams, n_regressors)[1].sum(axis=0)
+        squares = least_squares(grams)[1].sum(axis=0)
         return np.asarray(np.maximum(squares / spare, self.samples.floor))
 
     def in_noise_units(self, variance: Array) -> Self:
@@ -65,7 +67,7 @@ class Record:
             strides = np.full(len(starts), max(length // _CUTS_PER_WINDOW, 1))
             windows = np.column_stack([starts, starts + length, strides])
             cuts, gains = np.empty(len(starts), np.intp), np.empty(len(starts))
-            work = 4 * length * self.samples.rows.shape[1] ** 2
+            work = 4 * length * self.samples.rows.shape[1] * self.samples.n_regressors
             in_chunks(cut_windows, len(starts), *self._scan, windows, cuts, gains, cost=work)
             found.append((cuts, gains))
         found.append((np.array([size // 2]), np.array([np.inf])))
@@ -73,7 +75,7 @@ class Record:
 
     def cheapest(self, edges: Indices, grams: Array, price: float) -> Indices:
         """Return the best subset of ``edges`` at the given price of a segment."""
-        previous = cheapest_partition(grams, self.samples.n_regressors, self.min_size, edges, price)
+        previous = cheapest_partition(grams, self.min_size, edges, price)
         chosen = [len(edges) - 1]
         while chosen[-1] > 0:
             chosen.append(previous[chosen[-1]])
@@ -95,10 +97,10 @@ class Record:
             else:
                 high = middle
         # No price gives a count that would take only one end of a short excursion.
-        grams, n_regressors = self.grams(enough), self.samples.n_regressors
+        grams = self.grams(enough)
         while len(grams) > n_segments:
-            alone = least_squares(grams, n_regressors)[1].sum(axis=1)
-            joined = least_squares(grams[:-1] + grams[1:], n_regressors)[1].sum(axis=1)
+            alone = least_squares(grams)[1].sum(axis=1)
+            joined = least_squares(grams[:-1] + grams[1:])[1].sum(axis=1)
             weakest = np.argmin(joined - alone[:-1] - alone[1:])
             grams[weakest] += grams[weakest + 1]
             grams, enough = np.delete(grams, weakest + 1, axis=0), np.delete(enough, weakest + 1)

@@ -22,6 +22,8 @@ from .segment_search import Record, best_edges, segment_labels
 
 # The chain has at most this many evenly spread samples. Its cuts are made exact afterwards.
 _CHAIN_SIZE = 1000
+# A staircase costs a chain no more than one jump does, so a loose solve splits its groups.
+_TOL = 1e-4
 # Each cut that is tried costs the cube of the number of features.
 MAX_FEATURES = 200
 
@@ -120,7 +122,7 @@ class SegmentedRegression(AffineLaws):
             explore = self.lam is None or self.n_segments is not None
             edges = best_edges(record, proposed, self.n_segments, explore)
 
-        laws = least_squares(record.grams(edges), samples.n_regressors)[0]
+        laws = least_squares(record.grams(edges))[0]
         self._keep_laws(*coordinates.user_laws(laws), X, y)
         self.breakpoints_, self.n_segments_ = edges[1:-1], len(edges) - 1
         self.labels_, self.outliers_ = segment_labels(edges), np.flatnonzero(outliers)
@@ -177,7 +179,7 @@ class SegmentedRegression(AffineLaws):
         times = np.flatnonzero(~outliers)[:: (len(samples) - 1) // _CHAIN_SIZE + 1]
         chain, units = chain_graph(len(times)), coordinates.output_units
         path, groupings = fused_groupings(
-            samples.take(times), chain, self.lam, self.reweight, units
+            samples.take(times), chain, self.lam, self.reweight, units, _TOL
         )
         return path, times[1:][np.diff(groupings).any(axis=0)]
 

@@ -82,7 +82,7 @@ def test_least_squares_from_grams_agrees_with_lstsq_even_when_collinear():
     rng = np.random.default_rng(0)
     rows, labels = rng.normal(size=(90, 5)), np.arange(90) % 3 - 1
     rows[labels == 1, 2] = rows[labels == 1, 0]
-    laws, squares = least_squares(group_grams(rows, labels, 2), 3)
+    laws, squares = least_squares(group_grams(rows, 3, labels, 2))
     for group in range(2):
         A, Y = rows[labels == group, :3], rows[labels == group, 3:]
         law = np.linalg.lstsq(A, Y)[0]

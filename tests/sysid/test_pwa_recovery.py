@@ -84,6 +84,13 @@ def test_a_linear_system_has_one_mode_even_with_heavy_tails(dof):
         np.testing.assert_allclose([*model.coef_[0], *model.intercept_], expected, atol=1e-7)
 
 
+def test_modes_that_the_features_do_not_decide_are_not_reported():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(-1, 1, (300, 1))
+    y = rng.choice([-1, 1], 300) * X[:, 0] + rng.normal(0, 0.001, 300)
+    assert np.std(PWARegressor().fit(X, y).predict(X) - y) <= y.std()
+
+
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
 @pytest.mark.parametrize("robust", [False, True])
 def test_noise_free_data_is_fitted_exactly(dtype, robust):
