@@ -31,6 +31,7 @@ def write_data(folder, n_samples):
     import pandas as pd
 
     from proxfuse.problems import datasets
+    from proxfuse.problems.cli.results import csv_bytes
 
     planes = datasets.make_planes(3, n_samples // 3)
     corrupted = datasets.make_corrupted_subspaces(n_samples, 20, 3, 2)
@@ -43,7 +44,7 @@ def write_data(folder, n_samples):
         "jumping": pd.DataFrame({"u": jumping.u, "y": jumping.output}),
     }
     for name, table in tables.items():
-        table.to_csv(Path(folder, f"{name}.csv"), index=False)
+        Path(folder, f"{name}.csv").write_bytes(csv_bytes(table))
 
 
 def measure(command, folder=None, repeats=1, **environment):

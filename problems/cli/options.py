@@ -30,6 +30,19 @@ class Decimal(StrEnum):
     COMMA = ","
 
 
+class Method(StrEnum):
+    """A way to cluster."""
+
+    AUTO = "auto"
+    K_SUBSPACES = "k-subspaces"
+    SPARSE = "sparse"
+    LOW_RANK = "low-rank"
+    GPCA = "gpca"
+    SPHERES = "spheres"
+    QUADRICS = "quadrics"
+    CONVEX = "convex"
+
+
 class Kind(StrEnum):
     """A class of piecewise-affine models."""
 
@@ -139,6 +152,7 @@ class Cluster(Search, Features):
     clusters: Annotated[int | None, _option("Number of subspaces.", "K", min=1)] = None
     dim: Annotated[int | None, _option("Their dimension: 1 for lines.", "D", min=1)] = None
     affine: Annotated[bool, _flag("--affine", "Subspaces need not hold the origin.")] = False
+    method: Annotated[Method, _option(f"One of {', '.join(Method)}.", "NAME")] = Method.AUTO
     kernel: Annotated[str, _option("The kernel, named as in SubspaceClustering.", "NAME")] = "auto"
     plain: Annotated[bool, _flag("--no-refine", "Keep the fused groups of one solve.")] = False
 

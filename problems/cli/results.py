@@ -3,6 +3,7 @@
 import csv
 import io
 import os
+import re
 import signal
 import threading
 import warnings
@@ -11,10 +12,13 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import matplotlib
+import numpy as np
 import pandas as pd
 import pyarrow
 from matplotlib.figure import Figure
 from pyarrow.csv import WriteOptions, write_csv
+
+from proxfuse import Array
 
 from ..persistence.atomic import write_files
 from ..persistence.document import model_bytes
@@ -31,7 +35,7 @@ _STYLE = {
     "xtick.color": "#555b64",
     "ytick.color": "#555b64",
 }
-_FORMULA = r"^(?=\s*[=@]|\s*[-+](?![\d.,]+([eE][-+]?\d+)?$))"
+_FORMULA = re.compile(r"^(?=\s*[=@]|\s*[-+](?![\d.,]+([eE][-+]?\d+)?$))")
 
 
 def check_folder(folder: Path) -> None:
@@ -77,9 +81,9 @@ def csv_bytes(table: pd.DataFrame) -> bytes:
     return body.getvalue()
 
 
-def _as_text(cells: "pd.Series[str]") -> "pd.Series[str]":
-    text = cells.astype(object).map(str, na_action="ignore").astype(object)
-    return text.replace(_FORMULA, "'", regex=True)
+def _as_text(cells: "pd.Series[str]") -> Array:
+    codes, distinct = pd.factorize(cells)  # A missing cell gets -1, and so the None at the end.
+    return np.array([*(_FORMULA.sub("'", str(cell)) for cell in distinct), None], object)[codes]
 
 
 def _png(picture: Picture) -> bytes:

@@ -19,6 +19,7 @@ ESTIMATORS = (
     "SparseSubspaceClustering",
     "SubspaceClustering",
     "SubspacePursuit",
+    "SurfaceClustering",
 )
 # Frozen dataclasses, by the module that they are imported from.
 RECORDS = {
@@ -26,11 +27,12 @@ RECORDS = {
     "..clustering.frame": ("Frame",),
     "..clustering.mixture": ("Mixture",),
     "..clustering.pursuit.subspace": ("NoisySubspace",),
+    "..clustering.surface_mixture": ("SurfaceMixture",),
     "..fusion": ("FusionPath",),
     "..scaling": ("Scaling",),
     "..sysid.hinges": ("Hinges",),
+    "..sysid.identified": ("CandidateScore", "Identified"),
     "..sysid.lags": ("Lags",),
-    "..sysid.pwarx": ("CandidateScore",),
     "..sysid.switches": ("Switches",),
     "..sysid.partition": ("PiecewiseAffine", "Region"),
     ".classes": ("UnsavedFunction",),

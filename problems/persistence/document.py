@@ -1,8 +1,10 @@
 """The model file: a header, the estimator and a checksum."""
 
 import hashlib
+import io
 import json
 import os
+from collections.abc import Iterator
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -92,7 +94,9 @@ def model_bytes(model: Any) -> bytes:
         "sha256": _checksum(node),
         "model": node,
     }
-    return f"{_layout(document)}\n".encode()
+    content = io.BytesIO()  # Piece by piece, as a model with a row per sample may be large.
+    content.writelines(piece.encode() for piece in _layout(document))
+    return content.getvalue()
 
 
 def _estimator(document: dict[str, Any]) -> Any:
@@ -112,14 +116,19 @@ def _damaged(path: object, cause: str) -> ValueError:
 
 
 def _checksum(node: Any) -> str:
-    canonical = json.dumps(node, sort_keys=True, separators=(",", ":"))
-    return hashlib.sha256(canonical.encode()).hexdigest()
+    digest = hashlib.sha256()
+    for piece in json.JSONEncoder(sort_keys=True, separators=(",", ":")).iterencode(node):
+        digest.update(piece.encode())
+    return digest.hexdigest()
 
 
-def _layout(node: Any, depth: int = 0) -> str:
-    """Write JSON with a line for each parameter and attribute, not for each number."""
+def _layout(node: Any, depth: int = 0) -> Iterator[str]:
+    """Yield JSON with a line for each parameter and attribute, not for each number."""
     if not isinstance(node, dict) or not node or depth > 2:
-        return json.dumps(node, allow_nan=False)
+        yield from json.JSONEncoder(allow_nan=False).iterencode(node)
+        return
     indent = "\n" + "  " * depth
-    lines = (f"{indent}  {json.dumps(key)}: {_layout(node[key], depth + 1)}" for key in node)
-    return "{" + ",".join(lines) + indent + "}"
+    for count, (key, value) in enumerate(node.items()):
+        yield f"{',' if count else '{'}{indent}  {json.dumps(key)}: "
+        yield from _layout(value, depth + 1)
+    yield indent + ("}" if depth else "}\n")

@@ -12,6 +12,8 @@ from proxfuse import Array
 from .style import GREY, axes, colours, column_names, legend, log_scale, scatter, shown
 from .views import contrasting_view, look_along, principal_view
 
+_GRID = 150  # Points along each axis on which a curve is traced.
+
 
 def plot_subspaces(
     model: Any, X: ArrayLike, labels: ArrayLike | None = None, *, ax: Axes | None = None
@@ -24,7 +26,8 @@ def plot_subspaces(
     Parameters
     ----------
     model : estimator
-        A fitted clusterer. Its subspaces are drawn if it has ``bases_`` and ``offsets_``.
+        A fitted clusterer. Its subspaces are drawn if it has ``bases_`` and ``offsets_``, and the
+        curves of a ``SurfaceClustering`` if they lie in the plane.
     X : array_like of shape (n_samples, n_features)
     labels : array_like of shape (n_samples,), optional
         By default, the model's predictions.
@@ -58,6 +61,8 @@ def plot_subspaces(
             _draw_outline(ax, outlines[-1], colours(label))
     if len(planes := [corners for corners in outlines if len(corners) == 4]) > 1:
         look_along(ax, np.array(planes))
+    if hasattr(model, "quadrics_") and len(names) == n_axes == 2:
+        _draw_conics(ax, model.quadrics_)
     ax.set(**dict(zip(("xlabel", "ylabel", "zlabel"), titles, strict=False)))
     ax.locator_params(nbins=5)
     legend(ax, labels, "subspace" if hasattr(model, "bases_") else "cluster", rest="outlier")
@@ -131,3 +136,11 @@ def _draw_outline(ax: Any, corners: Array, colour: Array) -> None:
     else:
         grid = corners[[0, 1, 3, 2]].T.reshape(3, 2, 2)
         ax.plot_surface(*grid, color=(*colour[:3], 0.12), edgecolor=colour, lw=0.8, shade=False)
+
+
+def _draw_conics(ax: Axes, quadrics: Array) -> None:
+    x, y = np.meshgrid(np.linspace(*ax.get_xlim(), _GRID), np.linspace(*ax.get_ylim(), _GRID))
+    points = np.stack([x, y, np.ones_like(x)], axis=-1)
+    for label, quadric in enumerate(quadrics):
+        values = (points @ quadric * points).sum(axis=-1)
+        ax.contour(x, y, values, [0], colors=[colours(label)], linewidths=1.2)

@@ -17,6 +17,7 @@ FOLDER = Path(__file__).with_name("saved")
 
 LINES = datasets.make_affine_lines(60, noise=0.01).X
 LINEAR = datasets.make_mixed_subspaces((1, 1), 4, 12).X
+CIRCLES = datasets.make_crossing_circles(2, 30).X
 CORRUPTED = datasets.make_corrupted_subspaces(40, 8, 2, 1, corrupted=4).X
 MODES = datasets.make_three_modes(120)
 JUMPS = datasets.make_jumping_arx(80, 1, min_length=30)
@@ -44,6 +45,7 @@ CASES = {
     },
     "ConvexClustering": ({"n_clusters": 2}, (LINES[:24],), rows(LINES, "predict")),
     "RobustPCA": ({"n_components": 2}, (CORRUPTED,), rows(CORRUPTED, "transform")),
+    "SurfaceClustering": ({"kind": "sphere"}, (CIRCLES,), rows(CIRCLES, "predict", "transform")),
     "SubspacePursuit": (
         {"n_clusters": 2, "dim": 1},
         (CORRUPTED,),

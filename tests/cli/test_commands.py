@@ -62,6 +62,13 @@ def test_predict_finds_columns_by_name_or_else_in_order(succeed, fail):
     assert "takes 2 features, but wide.npy gives 4" in fail(f"predict {model} wide.npy")
 
 
+def test_cluster_with_another_method(succeed):
+    circles = datasets.make_crossing_circles(2, 40)
+    save("circles.csv", circles.X, label=circles.labels)
+    assert succeed("cluster circles.csv --method spheres --truth label")["error"] < 0.1
+    assert load_model("proxfuse-cluster/model.json").kind == "sphere"
+
+
 def test_pursue_repairs_the_table_and_keeps_its_other_columns(succeed):
     table = pd.DataFrame(CORRUPTED.X).add_prefix("f")
     save("data.csv", table, site="north")
@@ -222,6 +229,8 @@ def test_an_input_is_never_overwritten(fail):
         ("cluster lines.csv --out lines.csv/results", "lines.csv is not a folder"),
         ("cluster lines.csv --columns x,z", "no column 'z'"),
         ("cluster lines.csv --clusters 500", "500"),
+        ("cluster lines.csv --method gpca", "--method gpca needs --clusters"),
+        ("cluster lines.csv --method convex --affine", "--method convex takes no --affine"),
         ("cluster lines.csv --kernel nope", "nope"),
         ("pursue lines.csv --clusters 2 --dim one", "--dim takes whole numbers"),
         ("identify lines.csv --input x --output 1", "x is named as an input and as an output"),

@@ -78,6 +78,7 @@ UNNAMED = {
     "title": "The second run of March\n" + BODY.replace(",", " "),
     "pandas' numbered header": pd.DataFrame(VALUES).to_csv(index=False),
     "pandas' numbers all round": pd.DataFrame(VALUES).to_csv(),
+    "pandas' numbers beside a name": pd.DataFrame(VALUES).assign(label=1).to_csv(index=False),
     "wavelengths": "400,402,404\n" + BODY,
     "fortran": "\n".join(" ".join(f"{v:.6e}".replace("e", "D") for v in row) for row in VALUES),
 }
@@ -95,8 +96,11 @@ def test_no_row_is_lost_or_gained_without_names(read, name):
         ("1,5\n2,25\n3,05\n", [[1.5], [2.25], [3.05]]),
         ("x,y\n1,5\n2,25\n", [[1, 5], [2, 25]]),
         ("0,1\n4,2\n3,7\n", [[0, 1], [4, 2], [3, 7]]),
+        ("x,y\n0,1\n0.5,1.5\n", [[0, 1], [0.5, 1.5]]),
+        ("y\n0\n0.5\n", [[0], [0.5]]),
         ("x;y\n1,234;2,500\n", [[1.234, 2.5]]),
         ("water level\n1.5\n2\n", [[1.5], [2]]),
+        ("The well log\ndepth\n1.5\n2\n", [[1.5], [2]]),
         ("1.5,2.5", [[1.5, 2.5]]),
     ],
 )
@@ -221,6 +225,9 @@ def test_skipped_rows_are_reported(read):
     [
         ("Title\n\na,b\n1,2\n\n3,oops\n5,6\n", r"Row 6, column 2 \(b\): 'oops' is not a finite"),
         ("a,b\n#DIV/0!,2\n3,4\n5,6\n", r"Row 2, column 1 \(a\): '#DIV/0!'"),
+        ("0,oops\n0.5,4\n1.5,6\n", r"Row 1, column 2: 'oops'"),
+        ("day,y\nMon,oops\nTue,2\nWed,3\n", r"Row 2, column 2 \(y\): 'oops'"),
+        ("y\noops\n2\n3\n", r"Row 2, column 1 \(y\): 'oops'.*--header 2"),
         ("oops,2\n3,4\n5,6\n", r"Row 1, column 1: 'oops'"),
         ("a,b\n1,2\n3,inf\n", r"Row 3, column 2 \(b\): 'inf'"),
         ("a,b\n1,2\n3,\n5,6\n", r"Row 3, column 2 \(b\): a value is missing"),
@@ -267,3 +274,23 @@ def test_the_size_limit_counts_unpacked_bytes(read, monkeypatch):
     monkeypatch.setattr(arrays, "MAX_BYTES", 10_000)
     with pytest.raises(ValueError, match="commands read at most"):
         read(lambda path: np.savez_compressed(path, X=np.zeros((1000, 10))), "a.npz")
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_random_table_in_a_random_style(read, seed):
+    rng = np.random.default_rng(seed)
+    shape = rng.choice([2, 5, 40, 300]), rng.choice([2, 3, 8])
+    values = rng.normal(scale=10.0 ** rng.integers(-1, 5), size=shape).round(rng.choice([1, 2, 6]))
+    separator, decimal = [",.", ";,", ";.", "\t.", "\t,", " .", "|."][rng.integers(7)]
+    header, index, title = rng.random(3) < 0.6
+    frame = pd.DataFrame(values).add_prefix("v")
+    text = frame.to_csv(
+        sep=separator,
+        decimal=decimal,
+        header=bool(header),
+        index=bool(index and header),
+        lineterminator=rng.choice(["\n", "\r\n", f"{separator}\n"]),
+    )
+    text = "Measurements\n\n" * int(title) + text
+    source = read(text.encode(rng.choice(["utf-8", "utf-8-sig", "utf-16"])))
+    np.testing.assert_allclose(source.features(), values, rtol=1e-14)

@@ -1,5 +1,6 @@
 """``proxfuse cluster``, and the account of a clustering that other commands share."""
 
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -10,31 +11,54 @@ from proxfuse import Indices
 from ... import plots
 from ...metrics import clustering_error
 from ..files.source import Source
-from ..options import Cluster, Features
+from ..options import Cluster, Features, Method
 from ..outcome import Outcome, Picture, as_fitted, counted
+
+_ESTIMATORS = {
+    Method.AUTO: ("SubspaceClustering", {}),
+    Method.K_SUBSPACES: ("KSubspaces", {}),
+    Method.SPARSE: ("SparseSubspaceClustering", {}),
+    Method.LOW_RANK: ("LowRankRepresentation", {}),
+    Method.GPCA: ("GPCA", {}),
+    Method.SPHERES: ("SurfaceClustering", {"kind": "sphere"}),
+    Method.QUADRICS: ("SurfaceClustering", {"kind": "quadric"}),
+    Method.CONVEX: ("ConvexClustering", {}),
+}
 
 
 def run(options: Cluster) -> Outcome:
-    """Fit ``SubspaceClustering`` to a file."""
-    from ... import SubspaceClustering
-
+    """Fit ``SubspaceClustering``, or the estimator of another method, to a file."""
+    model = _estimator(options)
     source = Source(options.file, options)
     X = features(source, options)
     truth = known_labels(source, options, len(X))
-    model = SubspaceClustering(
-        n_clusters=options.clusters,
-        dim=options.dim,
-        affine=options.affine,
-        lam=options.lam,
-        kernel=options.kernel,
-        refine=not options.plain,
-        random_state=options.seed,
-        n_jobs=options.jobs,
-    ).fit(X)
-    outcome = describe("Subspace clustering", model, X, model.labels_, truth)
+    outcome = describe("Clustering", model.fit(X), X, model.labels_, truth)
     outcome.pictures += path_pictures(model)
     outcome.model, outcome.notes = model, source.notes
     return outcome
+
+
+def _estimator(options: Cluster) -> Any:
+    name, settings = _ESTIMATORS[options.method]
+    model = getattr(import_module("...", __package__), name)(**settings)
+    defaults = model.get_params()
+    for option, parameter, value, unset in [
+        ("--clusters", "n_clusters", options.clusters, None),
+        ("--dim", "dim", options.dim, None),
+        ("--affine", "affine", options.affine, False),
+        ("--lam", "lam", options.lam, None),
+        ("--kernel", "kernel", options.kernel, "auto"),
+        ("--no-refine", "refine", not options.plain, True),
+        ("--seed", "random_state", options.seed, 0),
+        ("--jobs", "n_jobs", options.jobs, None),
+    ]:
+        if value != unset and parameter not in defaults:
+            raise ValueError(f"--method {options.method} takes no {option}.")
+        if value != unset:
+            model.set_params(**{parameter: value})
+        elif value is None and defaults.get(parameter) is not None:
+            raise ValueError(f"--method {options.method} needs {option}.")
+    return model
 
 
 def features(source: Source, options: Features, gaps: bool = False) -> pd.DataFrame:

@@ -40,17 +40,19 @@ def find_layout(top: list[list[str]], header: int | None) -> Layout:
         return Layout(rows[first], first + 1, [])
     first = next((n for n, row in enumerate(rows) if _is_sample(row, numeric)), len(rows))
     notes = []
-    if _is_numbered_header(rows[first:], numeric):
-        at, start = first, first + 1
-        notes.append(f"Row {start} was read as column names. If it is a sample, pass --header 0.")
-    elif worded := [n for n in range(first) if _is_header(rows[n], numeric, width)]:
+    if worded := [n for n in range(first) if _is_header(rows[n], numeric, width)]:
         at, start = worded[-1], worded[-1] + 1
         if len(worded) > 1 and all(map(_UNITS.fullmatch, rows[at])):
             at = worded[-2]
+        elif len(numeric) == 1 and at - 1 in worded and len(rows[at - 1]) == width:
+            at, start = at - 1, at  # One bad cell in the first sample does not make it a header.
         elif start < first and rows[start] and all(map(_UNITS.fullmatch, rows[start])):
             start += 1
     else:
-        at, start = -1, next(n for n, row in enumerate(rows) if _has_values(row, numeric))
+        at, start = -1, next((n for n, row in enumerate(rows) if _has_values(row, numeric)), 0)
+        if _is_numbered_header(rows[start:], numeric):
+            at, start = start, start + 1
+            notes.append(f"Row {start} was read as names. If it is a sample, pass --header 0.")
 
     if skipped := [str(n + 1) for n in range(start) if rows[n] and n != at]:
         notes.append(f"Rows read as titles or units, not as samples: {', '.join(skipped)}.")
@@ -117,22 +119,22 @@ def _is_header(row: list[str], numeric: list[int], width: int) -> bool:
 
 def _is_numbered_header(rows: list[list[str]], numeric: list[int]) -> bool:
     """Tell whether the first row counts the columns, as pandas' default names do."""
-    if len(rows) < 2:
+    top = dict(zip(numeric, _cells(rows[0], numeric), strict=True))
+    numbered = [column for column, cell in top.items() if is_quantity(cell)]
+    cells = _cells(rows[0], numbered)
+    if len(rows) < 2 or not cells or not all(map(_WHOLE.fullmatch, cells)):
         return False
-    cells = [cell for cell in _cells(rows[0], numeric) if cell]
-    if not cells or not all(map(_WHOLE.fullmatch, cells)):
-        return False
-    numbers = np.array(cells, float)
-    from_zero = np.array_equal(numbers, np.arange(len(cells)))
-    steps = np.diff(numbers)
+    steps = np.diff(np.array(cells, float))
+    from_zero = cells == [str(count) for count in range(len(cells))]
     if not from_zero and not (len(steps) > 1 and steps[0] > 0 and np.ptp(steps) == 0):
         return False
-    named = [column for column in numeric if _cells(rows[0], [column]) != [""]]
-    below = (cell for row in rows[1:] for cell in _cells(row, named))
+    if len(cells) == 1 and any(cell and column not in numbered for column, cell in top.items()):
+        return False  # "0,oops" is a sample with a bad cell.
+    below = (cell for row in rows[1:] for cell in _cells(row, numbered))
     if not any(map(_WHOLE.fullmatch, below)):
         return True
-    # Among whole numbers a short count may be a sample, unless pandas' index stands beside it.
-    return from_zero and (len(cells) > 3 or (numeric[0] == 0 and not rows[0][0]))
+    # Among whole numbers a short count may be a sample, unless a name or an index is beside it.
+    return from_zero and (len(cells) > 3 or len(cells) < len(numeric))
 
 
 def _has_row_names(rows: list[list[str]], numeric: list[int]) -> bool:

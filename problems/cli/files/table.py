@@ -133,8 +133,8 @@ class Table:
             found = repr(cell) if isinstance(cell, str) else "the cell is empty or NaN"
             return f"{place}: a value is missing ({found}). Fill it in, or delete the sample."
         remedy = "Correct it, or choose other columns."
-        if row == 0 and self.header is None and isinstance(cell, str):
-            remedy = f"If this row holds the column names, pass --header {self.cells.index[0]}."
+        if row == 0 and isinstance(cell, str) and not self.transposed:
+            remedy += f" If this row holds the column names, pass --header {at[0]}."
         return f"{place}: {str(cell)!r} is not a finite number. {remedy}"
 
 
