@@ -58,8 +58,16 @@ def test_predict_finds_columns_by_name_or_else_in_order(succeed, fail):
         succeed(f"predict {model} {file}")
         np.testing.assert_array_equal(pd.read_csv("proxfuse-predict/labels.csv").label, expected)
     assert "has no column x, y" in fail(f"predict {model} renamed.csv")
+
+
+@pytest.mark.usefixtures("no_pictures")
+def test_predict_without_names_takes_no_counter_for_a_feature(succeed, fail):
+    np.save("bare.npy", LINES.X)
+    succeed("cluster bare.npy --clusters 2 --dim 1 --out fit")
+    np.save("counted.npy", np.column_stack([np.arange(80), LINES.X]))
+    assert succeed("predict fit/model.json counted.npy")["columns"] == ["column2", "column3"]
     np.save("wide.npy", np.tile(LINES.X, 2))
-    assert "takes 2 features, but wide.npy gives 4" in fail(f"predict {model} wide.npy")
+    assert "takes 2 features, but wide.npy gives 4" in fail("predict fit/model.json wide.npy")
 
 
 def test_cluster_with_another_method(succeed):

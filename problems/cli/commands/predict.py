@@ -132,6 +132,8 @@ def _signals(model: Any, source: Source, options: Predict, names: list[str]) -> 
 def _features(model: Any, source: Source, options: Predict, gaps: bool = False) -> pd.DataFrame:
     """Return the model's features: by name where both sides have names, else in order."""
     names = [str(name) for name in getattr(model, "feature_names_in_", [])]
+    if names == [f"column{n}" for n in range(1, len(names) + 1)] and not source.table.header:
+        names = []  # They say nothing of where the features are in this file.
     if options.input:
         X = source.numbers(options.input, gaps)
     elif options.columns or options.ignore:
@@ -141,7 +143,8 @@ def _features(model: Any, source: Source, options: Predict, gaps: bool = False) 
     elif source.table.header and not all(map(_MADE_UP.fullmatch, names)):
         X = source.numbers(_present(source, names, "--columns"), gaps)
     else:
-        ignored = [*(options.output or []), *filter(None, [options.truth])]
+        outputs = options.output or filter(source.has, getattr(model, "output_names_", None) or [])
+        ignored = [*outputs, *filter(None, [options.truth])]
         X = source.features(ignored, gaps, at_least=model.n_features_in_)
     if X.shape[1] != model.n_features_in_:
         raise ValueError(

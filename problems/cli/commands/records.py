@@ -1,6 +1,6 @@
 """The account of a piecewise-affine model on a record of inputs and outputs."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -42,56 +42,44 @@ def renamed(frame: pd.DataFrame, names: Iterable[str], noun: str) -> pd.DataFram
     return frame.set_axis(names, axis=1).reset_index(drop=True)
 
 
+@dataclass(frozen=True)
+class _Run:
+    """A model's outputs on a record, with what its account needs to know of them."""
+
+    file: str
+    how: str
+    start: int  # Earlier outputs were given, not predicted.
+    outputs: Array
+    modes: Indices
+    regressors: Array
+
+
 def describe_run(model: Any, record: Record, data: str, horizon: int | None = None) -> Outcome:
     """Run a ``PWARX`` or a ``PWARegressor`` on a record, and compare it with what was measured."""
     u, y = record.u, record.y
     outputs = model.output_names_ or list(y.columns)
     facts = {"inputs": list(u.columns), "outputs": outputs, "n_modes": model.n_modes_}
     if hasattr(model, "simulate"):
-        start, names, counts = model.max_lag_, model.regressor_names_, model.mode_counts_
-        if len(u) <= start:
-            raise ValueError(f"The {data} must be longer than the model's longest lag, {start}.")
-        measured = y.to_numpy()
-        run = (
-            model.predict(u, measured, horizon) if horizon else model.simulate(u, measured[:start])
-        )
-        modes, regressors = _modes_of_run(model, u, measured if horizon else run)
-        if np.isfinite(measured).all():
-            regressors = model.regressors(u, measured)
-        how = f"{horizon}-step" if horizon else "Free-run"
-        file, kind = (
-            "simulation",
-            f"A {model.kind_} model of orders na = {model.na_} and nb = {model.nb_}",
-        )
+        run = _simulation(model, u, y.to_numpy(), horizon)
+        names, counts = model.regressor_names_, model.mode_counts_
+        kind = f"A {model.kind_} model of orders na = {model.na_} and nb = {model.nb_}"
         facts |= {"kind": model.kind_, "na": model.na_, "nb": model.nb_, "nk": model.nk}
     else:
         X = as_fitted(model, u)
-        start, names = 0, list(u.columns)
-        counts = np.bincount(model.labels_, minlength=model.n_modes_)
-        run, modes, regressors = model.predict(X), model.predict_mode(X), u.to_numpy()
-        how, file, kind = "Prediction", "predictions", "A static map"
-    predicted = pd.DataFrame(np.reshape(run, y.shape), columns=y.columns)
+        run = _Run("predictions", "Model", 0, model.predict(X), model.predict_mode(X), u.to_numpy())
+        names, counts = list(u.columns), np.bincount(model.labels_, minlength=model.n_modes_)
+        kind = "A static map"
+    predicted = pd.DataFrame(np.reshape(run.outputs, y.shape), columns=y.columns)
     laws = law_table(model, "mode", names, outputs, {"training samples": counts})
     outcome = Outcome(
         "Prediction",
         f"{kind}, with {counted(model.n_modes_, 'mode')}",
         facts | {"n_samples": len(u), "scored_on": data},
         tables={"Modes": laws},
-        files={f"{file}.csv": run_table(y, predicted, "mode", modes), "modes.csv": laws},
+        pictures=list(_pictures(model, run, y, predicted, data)),
+        files={f"{run.file}.csv": run_table(y, predicted, "mode", run.modes), "modes.csv": laws},
     )
-    add_scores(outcome, y[start:], predicted[start:], how, data)
-    caption = f"The model's output on the {data}, coloured by mode."
-    outcome.pictures.append(_over_time(file, caption, plots.plot_simulation, y, predicted, modes))
-    if "rmse" in outcome.facts:
-        caption = "Measured output minus the model's."
-        outcome.pictures.append(
-            _over_time("residuals", caption, plots.plot_residuals, y, predicted, modes)
-        )
-    if len(regressors) and len(names):
-        first = (y if y.notna().all(axis=None) else predicted).iloc[start:, 0]
-        draw = partial(plots.plot_partition, model, regressors, first[: len(regressors)])
-        caption = "The partition into modes."
-        outcome.pictures.append(Picture("partition.png", caption, lambda f: draw(ax=f.gca())))
+    add_scores(outcome, y[run.start :], predicted[run.start :], run.how, data)
     return outcome
 
 
@@ -133,24 +121,33 @@ def add_scores(
             outcome.figures[f"{how} fit {label}"] = f"{share:.4g}%"
 
 
-def _modes_of_run(model: Any, u: pd.DataFrame, run: Array) -> tuple[Indices, Array]:
-    """Return the modes and the regressors of a run, up to where it diverged."""
-    finite = (np.abs(run) < _DIVERGED).reshape(len(u), -1).all(axis=1)
-    stop = len(u) if finite.all() else max(int(finite.argmin()), model.max_lag_)
+def _simulation(model: Any, u: pd.DataFrame, y: Array, horizon: int | None) -> _Run:
+    start = model.max_lag_
+    if len(u) <= start:
+        raise ValueError(f"A record must be longer than the model's longest lag, {start}.")
+    outputs = model.predict(u, y, horizon) if horizon else model.simulate(u, y[:start])
+    past = y if horizon else outputs
+    sane = (np.abs(past) < _DIVERGED).reshape(len(u), -1).all(axis=1)
+    stop = len(u) if sane.all() else max(int(sane.argmin()), start)
     modes = np.full(len(u), -1)
-    if stop <= model.max_lag_:
-        return modes, np.empty((0, 0))
-    modes[:stop] = model.predict_mode(u[:stop], run[:stop])
-    return modes, model.regressors(u[:stop], run[:stop])
+    modes[:stop] = model.predict_mode(u[:stop], past[:stop])
+    shown = (u, y) if np.isfinite(y).all() else (u[:stop], past[:stop])
+    how = f"{horizon}-step" if horizon else "Free-run"
+    return _Run("simulation", how, start, outputs, modes, model.regressors(*shown))
 
 
-def _over_time(
-    name: str,
-    caption: str,
-    plot: Callable[..., object],
-    y: pd.DataFrame,
-    predicted: pd.DataFrame,
-    modes: Indices,
-) -> Picture:
-    panels = [partial(plot, y[output], predicted[output], modes) for output in y]
-    return stacked(f"{name}.png", caption, panels)
+def _pictures(
+    model: Any, run: _Run, y: pd.DataFrame, predicted: pd.DataFrame, data: str
+) -> Iterator[Picture]:
+    def panels(plot: Callable[..., object]) -> list[Callable[..., object]]:
+        return [partial(plot, y[output], predicted[output], run.modes) for output in y]
+
+    caption = f"The model's output on the {data}, coloured by mode."
+    yield stacked(f"{run.file}.png", caption, panels(plots.plot_simulation))
+    if is_measured := y.notna().all(axis=None):
+        caption = "Measured output minus the model's."
+        yield stacked("residuals.png", caption, panels(plots.plot_residuals))
+    if run.regressors.size:
+        first = (y if is_measured else predicted).iloc[run.start :, 0][: len(run.regressors)]
+        draw = partial(plots.plot_partition, model, run.regressors, first)
+        yield Picture("partition.png", "The partition into modes.", lambda f: draw(ax=f.gca()))

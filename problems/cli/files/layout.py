@@ -38,30 +38,39 @@ def find_layout(top: list[list[str]], header: int | None) -> Layout:
     if not numeric:
         first = next(number for number, row in enumerate(rows) if row)
         return Layout(rows[first], first + 1, [])
-    first = next((n for n, row in enumerate(rows) if _is_sample(row, numeric)), len(rows))
     notes = []
-    if worded := [n for n in range(first) if _is_header(rows[n], numeric, width)]:
-        at, start = worded[-1], worded[-1] + 1
-        if len(worded) > 1 and all(map(_UNITS.fullmatch, rows[at])):
-            at = worded[-2]
-        elif len(numeric) == 1 and at - 1 in worded and len(rows[at - 1]) == width:
-            at, start = at - 1, at  # One bad cell in the first sample does not make it a header.
-        elif start < first and rows[start] and all(map(_UNITS.fullmatch, rows[start])):
-            start += 1
-    else:
-        at, start = -1, next((n for n, row in enumerate(rows) if _has_values(row, numeric)), 0)
-        if _is_numbered_header(rows[start:], numeric):
-            at, start = start, start + 1
-            notes.append(f"Row {start} was read as names. If it is a sample, pass --header 0.")
-
+    at, start = _header_of_words(rows, numeric, width)
+    if at is None and _is_numbered_header(rows[start:], numeric):
+        at, start = start, start + 1
+        notes.append(f"Row {start} was read as names. If it is a sample, pass --header 0.")
     if skipped := [str(n + 1) for n in range(start) if rows[n] and n != at]:
         notes.append(f"Rows read as titles or units, not as samples: {', '.join(skipped)}.")
-    if at < 0:
+    if at is None:
         return Layout(None, start, notes)
     names = _without_comment_mark(rows[at])
     if len(names) == width - 1 and _has_row_names(rows[start:], numeric):
         names = ["", *names]  # R leaves out the name of the first column.
     return Layout(names, start, notes)
+
+
+def _header_of_words(
+    rows: list[list[str]], numeric: list[int], width: int
+) -> tuple[int | None, int]:
+    """Return the row of names, if there is one, and the row at which the samples start."""
+    first = next((n for n, row in enumerate(rows) if _is_sample(row, numeric)), len(rows))
+    worded = [n for n in range(first) if _is_header(rows[n], numeric, width)]
+    if not worded:
+        return None, next((n for n, row in enumerate(rows) if _has_values(row, numeric)), 0)
+    last = worded[-1]
+    if len(worded) > 1 and _is_units(rows[last]):
+        return worded[-2], last + 1
+    if len(numeric) == 1 and last - 1 in worded and len(rows[last - 1]) == width:
+        return last - 1, last  # One bad cell does not make the first sample a header.
+    return last, last + 1 + (last + 1 < first and _is_units(rows[last + 1]))
+
+
+def _is_units(row: list[str]) -> bool:
+    return bool(row) and all(map(_UNITS.fullmatch, row))
 
 
 def _trim(row: list[str]) -> list[str]:

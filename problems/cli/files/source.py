@@ -43,9 +43,8 @@ class Source:
         with self._named_errors():
             groups: dict[str, tuple[Table, list[int]]] = {}
             for key, table, columns in self._resolve(keys):
-                groups.setdefault("" if table is self.table else key, (table, []))[1].extend(
-                    columns
-                )
+                variable = "" if table is self.table else key
+                groups.setdefault(variable, (table, []))[1].extend(columns)
             frames = [self._take(key, *group, gaps) for key, group in groups.items()]
             if len(lengths := sorted({len(frame) for frame in frames})) > 1:
                 raise ValueError(f"{listed(list(keys))} differ in length: {lengths}.")
@@ -70,7 +69,7 @@ class Source:
             if len(table.names) - len(ignored) - len(reasons) < at_least:
                 reasons = {n: why for n, why in reasons.items() if why != CLOCK}
             columns = [n for n in range(len(table.names)) if n not in ignored and n not in reasons]
-            others = listed([f"{table.names[n]} ({why})" for n, why in reasons.items()])
+            others = _explained(table, reasons)
             if not columns:
                 raise ValueError(
                     f"No column of measurements was found{f' among {others}' if others else ''}. "
@@ -154,7 +153,7 @@ class Source:
         if not self._reading.transpose or (self._variables and len(table.names) == 1):
             return table
         reasons = left_out(table)
-        if others := listed([f"{table.names[n]} ({why})" for n, why in reasons.items()]):
+        if others := _explained(table, reasons):
             self._notes[f"Columns that are not samples: {others}."] = None
         return table.transpose([n for n in range(len(table.names)) if n not in reasons])
 
@@ -164,3 +163,7 @@ class Source:
             yield
         except ValueError as error:
             raise ValueError(f"{self.path}: {error}") from error
+
+
+def _explained(table: Table, reasons: dict[int, str]) -> str:
+    return listed([f"{table.names[column]} ({why})" for column, why in reasons.items()])
