@@ -8,7 +8,7 @@ import numpy as np
 from proxfuse import Array
 
 from .lags import Lags
-from .partition import Region
+from .partition import PiecewiseAffine, Region
 
 
 @dataclass(frozen=True)
@@ -57,8 +57,8 @@ def companion(feedback: Array) -> Array:
     return np.vstack([feedback, np.eye(n_fed)])[:n_fed]
 
 
-def state_space(coef: Array, intercept: Array, regions: list[Region], lags: Lags) -> StateSpacePWA:
-    """Realise laws of shape (n_modes, n_outputs, n_regressors) with past signals as the state."""
+def state_space(laws: PiecewiseAffine, regions: list[Region], lags: Lags) -> StateSpacePWA:
+    """Realise the laws on φ with the past signals as the state."""
     n_outputs, signals = len(lags.outputs), lags.outputs + lags.inputs
     inputs = range(n_outputs, len(signals))
     depths = [max([lag for s, lag in lags.terms if s == signal], default=0) for signal in inputs]
@@ -75,11 +75,11 @@ def state_space(coef: Array, intercept: Array, regions: list[Region], lags: Lags
     younger = [(signal, lag - 1) for signal, lag in states]
     from_output = selection(younger, [(signal, 0) for signal in range(n_outputs)])
     to_regressors = selection(lags.terms, known)
-    CD = coef @ to_regressors
+    CD = laws.coef @ to_regressors
     AB = selection(younger, known) + from_output @ CD
     (A, B), (C, D) = (np.split(matrix, [len(states)], axis=2) for matrix in (AB, CD))
     return StateSpacePWA(
-        *(A, B, intercept @ from_output.T, C, D, intercept),
+        *(A, B, laws.intercept @ from_output.T, C, D, laws.intercept),
         [Region(region.H @ to_regressors, region.h) for region in regions],
         tuple(f"{signals[signal]}[t-{lag}]" for signal, lag in states),
         lags.inputs,

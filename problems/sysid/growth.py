@@ -19,10 +19,12 @@ _RANKING_SAMPLES = 4096
 _JITTER = 1e-10
 # A static fit has no simulation to stabilise; its ridge only settles ties.
 _STATIC_RIDGE = 1e-3
-_STATIC_MIXTURES = 8
+_STATIC_MIXTURES, _STATIC_STEPS = 8, 25
 
 
-def add_hinges(model: Hinges, objective: Objective, normals: Array, count: int) -> Hinges:
+def add_hinges(
+    model: Hinges, objective: Objective, normals: Array, count: int, max_iter: int = 20
+) -> Hinges:
     """Add one hinge or two, starting along rows of ``normals``, and refine the model.
 
     Two are chosen jointly, since a step, such as Coulomb friction, needs both to be of any use.
@@ -33,7 +35,9 @@ def add_hinges(model: Hinges, objective: Objective, normals: Array, count: int) 
     positions = normals @ regressors[:: len(regressors) // _RANKING_SAMPLES + 1].T
     gates = np.repeat(normals, len(_KNOTS), axis=0)
     gates[:, -1] = -np.quantile(positions, _KNOTS, axis=1).T.ravel()
-    return refine(model.with_gates(_best_gates(model, objective, gates, count)), objective)
+    return refine(
+        model.with_gates(_best_gates(model, objective, gates, count)), objective, max_iter
+    )
 
 
 @np.errstate(all="ignore")
@@ -97,5 +101,5 @@ def fit_hinges(
     objective = Objective((Target(runs),), axes, _STATIC_RIDGE / len(X))
     models = [Hinges.affine(runs.regressors, runs.outputs)]
     for _ in range(max_hinges):
-        models.append(add_hinges(models[-1], objective, normals, 1))
+        models.append(add_hinges(models[-1], objective, normals, 1, _STATIC_STEPS))
     return models

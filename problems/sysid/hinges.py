@@ -44,6 +44,11 @@ class Hinges:
         return cls(law, np.empty((0, law.shape[1])), np.empty((0, len(law))))
 
     @property
+    def size(self) -> int:
+        """The number of hinges."""
+        return len(self.gates)
+
+    @property
     def rows(self) -> Array:
         """The parameters that multiply φ."""
         return np.concatenate([self.law, self.gates])

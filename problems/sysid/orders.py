@@ -1,11 +1,13 @@
 """The lag structures that a search may try."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import product
 from numbers import Integral
 
 import numpy as np
 from sklearn.utils import check_scalar
+
+from proxfuse import finite_array
 
 from .lags import Lags, Variable
 from .records import Records
@@ -23,6 +25,7 @@ def possible_lags(
     na: int | None,
     nb: int | Sequence[int] | None,
     nk: int | Sequence[int],
+    n_modes: int | None,
     switch_on: Sequence[Variable] | None,
 ) -> list[Lags]:
     """List, from the smallest, the structures that fit the arguments and the amount of data."""
@@ -36,15 +39,16 @@ def possible_lags(
     pairs = product(_ORDERS if na is None else [int(na)], sorted(nbs))
     grid = [Lags(*orders, delays, records.outputs, records.inputs) for orders in pairs]
     grid.sort(key=lambda lags: lags.n_regressors)
-    _check_size(grid[0], records)
+    _check_size(grid[0], records, n_modes or 1)
     if switch_on is not None:
+        _check_variables(switch_on)
         known, grid = grid[-1], [lags for lags in grid if lags.weights(switch_on) is not None]
         if not grid:
             raise ValueError(
                 f"switch_on={switch_on!r} names something that is not a regressor. Choose among "
                 f"{list(known.variables(1))}, or raise na or nb."
             )
-        _check_size(grid[0], records)
+        _check_size(grid[0], records, n_modes or 1)
     return grid[:1] + [
         lags
         for lags in grid[1:]
@@ -61,11 +65,24 @@ def _for_each_input(value: int | Sequence[int], name: str, records: Records) -> 
     return tuple(int(check_scalar(entry, name, Integral, min_val=0)) for entry in values)
 
 
+def _check_variables(switch_on: Sequence[Variable]) -> None:
+    def is_variable(v: object) -> bool:
+        if isinstance(v, Mapping):
+            return bool(finite_array(list(v.values()), "switch_on").any())
+        return isinstance(v, str)
+
+    if not (np.iterable(switch_on) and len(switch_on) and all(map(is_variable, switch_on))):
+        raise ValueError(
+            "switch_on must hold names such as 'y[t-1]', or dicts from names to weights that are "
+            f"not all zero, but is {switch_on!r}."
+        )
+
+
 def _usable(lags: Lags, records: Records) -> int:
     return sum(max(len(table) - lags.longest, 0) for table in records.tables)
 
 
-def _check_size(lags: Lags, records: Records) -> None:
+def _check_size(lags: Lags, records: Records, n_modes: int) -> None:
     if lags.n_regressors == 0:
         raise ValueError("na and nb are both zero, which leaves no regressors.")
     if (count := lags.n_regressors * len(lags.outputs)) > MAX_COEFFICIENTS:
@@ -73,7 +90,7 @@ def _check_size(lags: Lags, records: Records) -> None:
             f"Each mode would have {count} coefficients, above the limit of {MAX_COEFFICIENTS}. "
             "Lower na or nb, or use fewer signals; samples belong in rows."
         )
-    if _usable(lags, records) < (needed := 2 * (lags.n_regressors + 1)):
+    if _usable(lags, records) < (needed := 2 * n_modes * (lags.n_regressors + 1)):
         raise ValueError(
             f"Too few samples: {lags.n_regressors} regressors need {needed} samples after the first "
             f"{lags.longest} of each experiment, but there are {_usable(lags, records)}."

@@ -7,6 +7,12 @@ import numpy as np
 
 from proxfuse import Array, finite_array
 
+from ..scaling import Scaling
+
+# Scaled signals are rounded to this grid. That erases the last bits, which differ between units
+# and which a non-convex search would magnify.
+_GRID = 2.0**-24
+
 
 @dataclass(frozen=True)
 class Records:
@@ -39,6 +45,11 @@ class Records:
         pairs = zip(us, ys, strict=True)
         return cls([table_of(*pair, inputs, outputs) for pair in pairs], outputs, inputs)
 
+    def scaled(self) -> tuple[list[Array], Scaling]:
+        """Return the tables at unit variance, alike to the last bit in any units, and the map."""
+        scaling = Scaling.fit(np.concatenate(self.tables))
+        return [np.rint(scaling.apply(table) / _GRID) * _GRID for table in self.tables], scaling
+
 
 def experiments(values: Any) -> list[Any]:
     """Split a list of arrays into experiments. Anything else, nested lists too, is one."""
@@ -61,7 +72,7 @@ def table_of(u: Any, y: Any, inputs: tuple[str, ...], outputs: tuple[str, ...]) 
 def columns(values: Any, what: str, names: tuple[str, ...]) -> Array:
     """Return a column for each of ``names``, matched by name if both sides were given names."""
     given = _own_names(values)
-    if given and len(names) > 1 and names != _made_up(what[0], len(names)):
+    if len(given) > 1 and names != _made_up(what[0], len(names)):
         if missing := [name for name in names if name not in given]:
             raise ValueError(f"{what} lacks the columns {missing}. It has {list(given)}.")
         values = values.iloc[:, [given.index(name) for name in names]]

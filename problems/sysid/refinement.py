@@ -14,6 +14,8 @@ from .simulation import Model, Runs
 EXACT = 1e-14
 # Derivatives are held for this many samples at a time, which keeps them in the cache.
 _BATCH = 1024
+# The laws bear this share of the ridge: enough to settle what a smooth input leaves undetermined.
+_LAW_SHARE = 0.03
 _FIRST_DAMPING, _LEAST_DAMPING, _MOST_DAMPING = 1e-4, 1e-13, 1e3
 # Parameters with less than this share of the mean curvature are damped as if they had it.
 _FLATTEST = 1e-6
@@ -63,7 +65,7 @@ class Target:
 
 @dataclass(frozen=True)
 class Objective:
-    """The sum of the targets' costs, plus ridge · ‖gains‖².
+    """The sum of the targets' costs, plus a ridge on the gains and a weaker one on the laws.
 
     Logarithms put short and long runs, and clean and noisy outputs, on one footing.
 
@@ -82,7 +84,7 @@ class Objective:
     @np.errstate(all="ignore")
     def __call__(self, model: Adjustable) -> float:
         """Return the cost, which is infinite if a run diverges."""
-        cost = self.ridge * np.sum(model.gains**2)
+        cost = self.ridge * (np.sum(model.gains**2) + _LAW_SHARE * np.sum(model.arrays()[0] ** 2))
         cost += sum(target.weight * np.log(target.spread(model)).mean() for target in self.targets)
         return float(cost) if np.isfinite(cost) else np.inf
 
@@ -96,6 +98,9 @@ class Objective:
         gains = np.arange(model.rows.size, len(descent))
         curvature[gains, gains] += self.ridge
         descent[gains[: model.gains.size]] -= self.ridge * model.gains.ravel()
+        laws = model.arrays()[0].ravel()
+        curvature[range(len(laws)), range(len(laws))] += _LAW_SHARE * self.ridge
+        descent[: len(laws)] -= _LAW_SHARE * self.ridge * laws
         basis = _block_diagonal([*model.freedoms(self.directions), np.eye(len(gains))])
         return basis @ curvature @ basis.T, basis @ descent, basis
 
@@ -116,7 +121,7 @@ def refine(model: AnyModel, objective: Objective, max_iter: int = 20) -> AnyMode
     cost, damping, stalls = objective(model), _FIRST_DAMPING, 0
     for _ in range(max_iter):
         curvature, descent, basis = objective.normal_equations(model)
-        if stalls == _PATIENCE or not np.isfinite(curvature).all():
+        if not np.isfinite(curvature).all():
             break
         # Damping in whitened coordinates turns the boundaries faster, and generalises worse.
         scale = np.diag(curvature.diagonal() + _FLATTEST * curvature.diagonal().mean())
@@ -129,6 +134,8 @@ def refine(model: AnyModel, objective: Objective, max_iter: int = 20) -> AnyMode
                 return model
         stalls = stalls + 1 if cost - trial_cost < _TOLERANCE else 0
         model, cost, damping = trial, trial_cost, max(damping / 5, _LEAST_DAMPING)
+        if stalls == _PATIENCE:
+            break
     return model
 
 

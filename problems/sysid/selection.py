@@ -1,101 +1,130 @@
 """Choosing the orders and the kind and size of model by held-out simulation error."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from proxfuse import Array
 
 from . import switched_starts
-from .committee import distilled
+from .committee import distilled, members
 from .lags import Lags
 from .pwa_route import Route
-from .refinement import Objective, refine
-from .simulation import Runs
+from .refinement import Objective
 from .training import Trainer
-from .validation import LEAST_ERROR, Dynamics, Family, Folds, Validated
+from .validation import LEAST_ERROR, Dynamics, Family, Folds, Kind, Path, Validated
 
 # Prices, as shares of the held-out error, that a richer model must earn.
-_REGRESSOR_PRICE = 0.005
-_REFINEMENT_PRICE = 0.02
-_NONLINEAR_PRICE = 0.03
-_SIZE_PRICE = 0.002
-_NONLINEAR_ORDERS = (1, 2, 4, 6)
-_COMMITTEE = 8
-_MAX_MODES = 6
-FAMILIES = [(True, False), (False, False)]
+_REGRESSOR_PRICE, _HINGE_PRICE, _REFINEMENT_PRICE, _NONLINEAR_PRICE = 0.005, 0.002, 0.02, 0.03
+# Times the square of the added modes. Many modes only tile a smooth map, and extrapolate badly.
+_MODE_PRICE = 0.015
+# Besides the best orders of an ARX model, nonlinear models try those nearest to these.
+_ORDERS = ((1, 1), (2, 2), (4, 2), (4, 4), (6, 3), (8, 4))
+# Orders whose ARX model has this many times the best one's error lack a state or a delay.
+_HOPELESS = 1.5
+# A switched model is validated if its error on its own training data is within this share of the
+# best held-out error.
+_PROMISING = 0.1
+_MAX_MODES = 8
 
 
-def score(candidate: Validated) -> float:
-    family = candidate.family
-    price = _REGRESSOR_PRICE * family.lags.n_regressors + _SIZE_PRICE * candidate.size
-    price += _REFINEMENT_PRICE * candidate.is_refined + _NONLINEAR_PRICE * (family.kind != "linear")
+def cost(candidate: Validated) -> float:
+    """Return the mean logarithm of the held-out errors, plus the price of complexity."""
+    family, size = candidate.family, candidate.size
+    price = _REGRESSOR_PRICE * family.lags.n_regressors + _REFINEMENT_PRICE * candidate.is_refined
+    if family.kind != "linear":
+        price += _NONLINEAR_PRICE
+        price += _HINGE_PRICE * size if family.kind == "continuous" else _MODE_PRICE * size**2
     return float(candidate.log_errors.mean() + price)
 
 
-def _path(n_modes, lam, family: Family, trainer: Trainer):
-    if family.kind == "discontinuous":
-        found = switched_starts.finalists(trainer, Route(n_modes, _MAX_MODES, lam))
-        counts = [max(found)] if n_modes else range(min(2, max(found)), max(found) + 1)
-        starts = [found[max(k for k in found if k <= count)] for count in counts]
-        return [model for start in starts for model in (start, trainer.refined(start))]
+@dataclass(frozen=True)
+class Search:
+    """The search for the model, of one of ``kinds``, that best simulates data it has not seen."""
+
+    folds: Folds
+    kinds: Collection[Kind]
+    n_modes: int | None
+    lam: float | None
+
+    def ranked(self, grid: Sequence[Lags]) -> list[Validated]:
+        """Validate models on the promising lags of ``grid``, and return them, the best first."""
+        validate, found = self.folds.validate, []
+        orders = _promising(validate(_arx, [Family("linear", lags) for lags in grid]))
+        if "linear" in self.kinds:
+            found += validate(_linear, [Family("linear", lags) for lags in orders])
+            if min(found, key=cost).errors.max() <= LEAST_ERROR:
+                return sorted(found, key=cost)
+        if "continuous" in self.kinds:
+            families = [Family("continuous", lags) for lags in orders]
+            if self.folds.switch_on is None:
+                # Many plants are nonlinear in their state alone, which takes less data to learn.
+                families += [Family("continuous", lags, False) for lags in orders if lags.na]
+            found += validate(self._continuous, families)
+        if "discontinuous" in self.kinds:
+            found += validate(self._discontinuous, self._switched_families(orders, found))
+        return sorted(found, key=cost)
+
+    def refitted(
+        self, ranked: Sequence[Validated], tables: list[Array]
+    ) -> tuple[Validated, Dynamics, Objective]:
+        """Return the winner, its model of all the ``tables``, and what that model minimises."""
+        winner, family = ranked[0], ranked[0].family
+        if family.kind == "continuous":
+            committee = members([c for c in ranked if c.family.kind == "continuous"])
+            # Hinges must stay parallel to keep a given number of cells.
+            return distilled(self.folds, committee, tables, may_turn=(self.n_modes or 0) <= 2)
+        trainer = self.folds.trainer(family, family.lags.runs(tables, family.lags.longest))
+        model: Dynamics
+        if family.kind == "linear":
+            model = trainer.least_squares()
+        else:
+            model = switched_starts.polished(
+                trainer, Route(self.n_modes, winner.size + 1, self.lam)
+            )
+        if winner.is_refined:
+            return winner, trainer.refined(model), trainer.objective()
+        return winner, model, trainer.objective((1,))
+
+    def _continuous(self, trainer: Trainer) -> Path:
+        linear = trainer.refined(trainer.least_squares())
+        return [(model, True) for model in trainer.grown(linear, self.n_modes)]
+
+    def _discontinuous(self, trainer: Trainer) -> Path:
+        """Offer two modes, and as many as one-step errors bear; each as it comes, and refined."""
+        found = switched_starts.finalists(trainer, Route(self.n_modes, _MAX_MODES, self.lam))
+        most = max(found)
+        counts = [most] if self.n_modes else [min((k for k in found if k > 1), default=1), most]
+        refined = {count: trainer.refined(found[count]) for count in set(counts)}
+        return [pair for k in counts for pair in [(found[k], False), (refined[k], True)]]
+
+    def _switched_families(self, orders: list[Lags], rivals: list[Validated]) -> list[Family]:
+        """Return the best orders for a switched model, unless it has no chance against ``rivals``."""
+        best = min(rivals, key=cost, default=None)
+        tried = dict.fromkeys(orders if best is None else [*orders[:2], best.family.lags])
+        families = [Family("discontinuous", lags) for lags in tried]
+        pilots = self.folds.validate(self._discontinuous, families, in_sample=True)
+        if best is not None:
+            pilots = [c for c in pilots if c.size and cost(c) < cost(best) + _PROMISING]
+        return [pilot.family for pilot in sorted(pilots, key=cost)[:1]]
+
+
+def _arx(trainer: Trainer) -> Path:
+    return [(trainer.least_squares(), False)]
+
+
+def _linear(trainer: Trainer) -> Path:
     arx = trainer.least_squares()
-    linear = trainer.refined(arx)
-    return (
-        [arx, linear]
-        if family.kind == "linear"
-        else trainer.grown(linear, family.is_anchored, n_modes)
-    )
+    return [(arx, False), (trainer.refined(arx), True)]
 
 
-def candidates(folds: Folds, grid: list[Lags], kinds, n_modes, lam) -> list[Validated]:
-    def validated(families, fit=partial(_path, n_modes, lam)):
-        return [
-            Validated(family, family.kind == "continuous" or bool(i % 2), *step)
-            for family, steps in zip(families, folds.validate(fit, families), strict=True)
-            for i, step in enumerate(steps)
-        ]
-
-    arx = validated([Family("linear", lags) for lags in grid], _least_squares)
-    best = min(arx, key=score)
-    shortlist = [
-        min(grid, key=lambda lags: abs(lags.na - n) + abs(max(lags.nb) - n))
-        for n in _NONLINEAR_ORDERS
+def _promising(arx: list[Validated]) -> list[Lags]:
+    """Return the best orders of an ARX model and some low ones, from the smallest."""
+    best = min(arx, key=cost)
+    nearest = [
+        min(arx, key=lambda c: abs(c.family.lags.na - na) + abs(max(c.family.lags.nb) - nb))
+        for na, nb in _ORDERS
     ]
-    shortlist = list(dict.fromkeys([best.family.lags, *shortlist]))
-    found = validated([Family("linear", lags) for lags in shortlist]) if "linear" in kinds else []
-    if found and best.errors.max() <= LEAST_ERROR:
-        return found
-    if "continuous" in kinds:
-        found += validated(
-            [
-                Family("continuous", lags, *f)
-                for lags in shortlist
-                for f in FAMILIES
-                if f[0] or (lags.na and folds.switch_on is None)
-            ]
-        )
-    if "discontinuous" in kinds:
-        found += validated([Family("discontinuous", min(found or arx, key=score).family.lags)])
-    return sorted(found, key=score)
-
-
-def _least_squares(family, trainer):
-    return [trainer.least_squares()]
-
-
-def refitted(folds: Folds, ranked: list[Validated], runs: Runs, lam) -> tuple[Dynamics, Objective]:
-    winner = ranked[0]
-    trainer = folds.trainer(winner.family, runs)
-    if winner.family.kind == "continuous":
-        committee = [c for c in ranked if c.family.kind == "continuous"][:_COMMITTEE]
-        return distilled(folds, committee, trainer)
-    if winner.family.kind == "linear":
-        model = trainer.least_squares()
-    else:
-        model = switched_starts.polished(trainer, Route(winner.size + 1, lam=lam))
-    if winner.is_refined:
-        return trainer.refined(model), trainer.objective()
-    return model, trainer.objective((1,))
+    kept = [c.family.lags for c in [*nearest, best] if cost(c) < cost(best) + np.log(_HOPELESS)]
+    return sorted(dict.fromkeys(kept), key=lambda lags: lags.n_regressors)

@@ -84,9 +84,9 @@ class Runs:
 
     def ahead(self, model: Model, horizon: int) -> Array:
         """Return each output as predicted ``horizon`` steps before, or from its run's start."""
-        outputs = self.simulate(model)[1]
-        if horizon < len(self):
-            for phase in range(horizon):
+        outputs = self.cut(max(horizon, 1)).simulate(model)[1]
+        if 1 < horizon < len(self):
+            for phase in range(1, horizon):
                 runs = self.cut(horizon, phase)
                 ends = runs.ages == horizon - 1
                 outputs[ends] = runs.simulate(model)[1][ends]

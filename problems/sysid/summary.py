@@ -8,9 +8,7 @@ import numpy as np
 
 from proxfuse import Array
 
-from .export import companion
-from .lags import Lags
-from .partition import Region
+from .identified import Identified, brief, coefficients
 
 # Text shows this many modes; a continuous model can have hundreds.
 _SHOWN = 10
@@ -73,30 +71,37 @@ class Summary:
         return f"<pre>{html.escape(repr(self))}</pre>"
 
 
-def summarise_mode(
-    mode: int, n_samples: int, law: Array, errors: Array, region: Region, lags: Lags
-) -> ModeSummary:
-    """Describe the mode whose coefficients, with the intercept last, are ``law``."""
-    names = lags.names
-    equations = tuple(
-        f"{output}[t] = {_sum(row, [*names, ''])}"
-        for output, row in zip(lags.outputs, law, strict=True)
-    )
-    faces = tuple(f"{_sum(H, names)} <= {h:.6g}" for H, h in zip(region.H, region.h, strict=True))
-    poles = np.linalg.eigvals(companion(law[:, : lags.n_fed])).astype(complex)
-    poles = poles[np.argsort(-np.abs(poles), kind="stable")]
-    return ModeSummary(mode, n_samples, equations, faces, law, errors, poles)
+def summarise(model: Identified, kind: str, fit: float) -> Summary:
+    """Describe a model whose held-out free-run fit is ``fit``."""
+    lags, laws, names = model.lags, coefficients(model.laws), model.lags.names
+    modes = []
+    for mode, (law, region) in enumerate(zip(laws, model.regions, strict=True)):
+        sums = (_sum(row, [*names, ""]) for row in law)
+        equations = tuple(f"{y}[t] = {text}" for y, text in zip(lags.outputs, sums, strict=True))
+        faces = (f"{_sum(H, names)} <= {h:.6g}" for H, h in zip(region.H, region.h, strict=True))
+        numbers = law, model.standard_errors[mode], model.poles(mode)
+        modes.append(ModeSummary(mode, int(model.counts[mode]), equations, tuple(faces), *numbers))
+    count = f"{len(modes)} modes" if len(modes) > 1 else "1 mode"
+    if not model.counts.all():
+        count += f" ({np.count_nonzero(model.counts)} visited)"
+    orders = f"na={lags.na}, nb={brief(lags.nb)}, nk={brief(lags.nk)}"
+    headline = f"{kind.capitalize()} model, {orders}, {count}; held-out free-run fit {fit:.1f}%"
+    return Summary(headline, tuple(modes))
 
 
 def _sum(weights: Array, names: Sequence[str]) -> str:
     terms = [
-        f"{'-' if weight < 0 else '+'} {abs(weight):.6g} {name}".rstrip()
+        f"{'-' if weight < 0 else '+'} {_product(abs(weight), name)}"
         for weight, name in zip(weights, names, strict=True)
         if weight or names[-1] == ""
     ]
-    text = " ".join(terms) or "+ 0"
+    text = " ".join(terms).rstrip() or "+ 0"
     return text[2:] if text[0] == "+" else f"-{text[2:]}"
 
 
+def _product(weight: float, name: str) -> str:
+    return name if weight == 1 and name else f"{weight:.6g} {name}"
+
+
 def _pole(pole: complex) -> str:
-    return f"{pole.real:.5g}" + (f" ± {pole.imag:.3g}j" if pole.imag else "")
+    return f"{pole.real:.5g}" + (f" +/- {pole.imag:.3g}j" if pole.imag else "")

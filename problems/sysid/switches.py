@@ -31,6 +31,11 @@ class Switches:
     scores: Array
 
     @property
+    def size(self) -> int:
+        """The number of modes after the first."""
+        return len(self.laws) - 1
+
+    @property
     def rows(self) -> Array:
         """The parameters that multiply φ."""
         return np.concatenate([*self.laws, self.scores])

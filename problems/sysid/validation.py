@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal, TypeAlias
+from typing import Literal, Self, TypeAlias
 
 import numpy as np
 
@@ -15,11 +15,15 @@ from .hinges import Hinges
 from .lags import Lags, Variable
 from .refinement import Target
 from .simulation import Runs
+from .splitting import split
 from .switches import Switches
 from .training import HORIZONS, Trainer
 
 Kind: TypeAlias = Literal["linear", "continuous", "discontinuous"]
 Dynamics: TypeAlias = Hinges | Switches
+# Ever larger models, each with whether it was refined on simulation error.
+Path: TypeAlias = list[tuple[Dynamics, bool]]
+Fit: TypeAlias = Callable[[Trainer], Path]
 
 # Held-out errors of scaled outputs below the first figure are rounding, and those above the second
 # are all alike a failure.
@@ -33,7 +37,6 @@ class Family:
     kind: Kind
     lags: Lags
     on_inputs: bool = True
-    is_anchored: bool = False
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,7 @@ class Validated:
     family : Family
     is_refined : bool
         Whether it minimises simulation error, rather than one-step error.
-    models : list
+    models : tuple
         One for each fold.
     errors : ndarray of shape (n_folds, 2, n_outputs)
         Root mean square errors on the fold, in runs of medium length and in a free run.
@@ -53,15 +56,18 @@ class Validated:
 
     family: Family
     is_refined: bool
-    models: list[Dynamics]
+    models: tuple[Dynamics, ...]
     errors: Array
 
     @property
     def size(self) -> int:
         """The number of hinges, or of modes after the first."""
-        return max(
-            len(model.rows) - model.arrays()[0].size // model.rows.shape[1] for model in self.models
-        ) - (self.family.kind == "discontinuous")
+        return max(model.size for model in self.models)
+
+    @property
+    def fit(self) -> float:
+        """100·(1 − RMSE / std(y)) over the held-out free runs."""
+        return float(100 * (1 - np.sqrt(np.mean(self.errors[:, -1] ** 2))))
 
     @property
     def log_errors(self) -> Array:
@@ -96,6 +102,22 @@ class Folds:
     seed: int
     n_jobs: int | None
 
+    @classmethod
+    def of(
+        cls,
+        tables: list[Array],
+        grid: Sequence[Lags],
+        n_folds: int,
+        scaling: Scaling,
+        switch_on: Sequence[Variable] | None,
+        seed: int,
+        n_jobs: int | None,
+    ) -> Self:
+        """Cut the tables, at random places, into folds that suit all the lags of ``grid``."""
+        first = max(lags.longest for lags in grid)
+        stretches, labels = split(tables, first, n_folds, np.random.default_rng(seed))
+        return cls(stretches, first, labels, scaling, switch_on, seed, n_jobs)
+
     def runs(self, lags: Lags) -> Runs:
         """Return a run for each table."""
         return lags.runs(self.tables, self.first)
@@ -114,38 +136,38 @@ class Folds:
         return Trainer(runs, np.pad(variables, [(0, 0), (0, 1)]), is_restricted, seed)
 
     def validate(
-        self, fit: Callable[[Family, Trainer], Sequence[Dynamics]], families: Sequence[Family]
-    ) -> list[list[tuple[list[Dynamics], Array]]]:
+        self, fit: Fit, families: Sequence[Family], in_sample: bool = False
+    ) -> list[Validated]:
         """Fit each family's ever larger models without each fold, and simulate the fold.
 
-        Returns
-        -------
-        list
-            For each family and each position in its list, the models and their errors. A fold
-            whose list ends early repeats its last model.
+        With ``in_sample``, each family is fitted once, to all folds: a quick and optimistic guess.
         """
-        n_folds = int(self.labels.max()) + 1
-        jobs = [(family, fold) for family in families for fold in range(n_folds)]
-        results = run_jobs(partial(self._hold_out, fit), jobs, self.n_jobs)
+        folds = list(range(self.labels.max() + 1))
+        parts = [folds] if in_sample else [[fold] for fold in folds]
+        jobs = [(family, part) for family in families for part in parts]
+        results = iter(run_jobs(partial(self._try, fit), jobs, self.n_jobs))
         validated = []
-        for start in range(0, len(results), n_folds):
-            paths = results[start : start + n_folds]
-            steps = [
-                [path[min(i, len(path) - 1)] for path in paths] for i in range(max(map(len, paths)))
-            ]
-            validated.append(
-                [([m for m, _ in step], np.array([e for _, e in step])) for step in steps]
-            )
+        for family in families:
+            paths = [path for _ in parts for path in next(results)]
+            for step in range(max(map(len, paths))):
+                # A fold whose growth has stopped stands by its last model.
+                trials = [path[min(step, len(path) - 1)] for path in paths]
+                models, refinements, errors = zip(*trials, strict=True)
+                validated.append(Validated(family, any(refinements), models, np.array(errors)))
         return validated
 
     @np.errstate(all="ignore")
-    def _hold_out(
-        self, fit: Callable[[Family, Trainer], Sequence[Dynamics]], job: tuple[Family, int]
-    ) -> list[tuple[Dynamics, Array]]:
-        family, fold = job
-        runs, is_held = self.runs(family.lags), self.labels == fold
-        held = runs.only(is_held)
-        targets = Target(held.cut(HORIZONS[1])), Target(held)
-        models = fit(family, self.trainer(family, runs.only(~is_held), fold + 1))
-        errors = np.sqrt([[target.spread(model) for target in targets] for model in models])
-        return list(zip(models, np.fmin(errors, _MOST_ERROR).clip(LEAST_ERROR), strict=True))
+    def _try(
+        self, fit: Fit, job: tuple[Family, list[int]]
+    ) -> list[list[tuple[Dynamics, bool, Array]]]:
+        family, folds = job
+        runs = self.runs(family.lags)
+        seen = runs.only(self.labels != folds[0]) if len(folds) == 1 else runs
+        path = fit(self.trainer(family, seen, folds[0] + 1))
+        held = [runs.only(self.labels == fold) for fold in folds]
+        return [[(*trial, _errors(trial[0], part)) for trial in path] for part in held]
+
+
+def _errors(model: Dynamics, runs: Runs) -> Array:
+    squares = [Target(cut).spread(model) for cut in (runs.cut(HORIZONS[1]), runs)]
+    return np.asarray(np.fmin(np.sqrt(squares), _MOST_ERROR).clip(LEAST_ERROR))

@@ -1,0 +1,120 @@
+"""The pieces under PWARX, each against a plain computation."""
+
+from itertools import product
+
+import numpy as np
+import pytest
+from scipy.optimize import linprog
+from scipy.signal import lfilter
+
+from proxfuse.problems.sysid.growth import fit_hinges
+from proxfuse.problems.sysid.hinges import Hinges
+from proxfuse.problems.sysid.lags import Lags
+from proxfuse.problems.sysid.refinement import Objective, Target, linearise, refine
+from proxfuse.problems.sysid.splitting import split
+from proxfuse.problems.sysid.switches import Switches
+
+LAGS = Lags(2, (2, 1), (0, 3), ("y1", "y2"), ("u1", "u2"))
+
+
+def random_hinges(rng, n_hinges, n_features=LAGS.n_regressors, n_outputs=2):
+    gates = rng.normal(size=(n_hinges, n_features + 1))
+    gates /= np.linalg.norm(gates[:, :-1], axis=1, keepdims=True)
+    law = 0.2 * rng.normal(size=(n_outputs, n_features + 1))
+    return Hinges(law, gates, 0.2 * rng.normal(size=(n_hinges, n_outputs)))
+
+
+def test_regressors_hold_what_their_names_say():
+    table = np.arange(10.0)[:, None] + [0, 100, 200, 300]
+    at_five = dict(zip(LAGS.names, LAGS.regressors(table, 3)[2], strict=True))
+    assert at_five == {
+        **{"y1[t-1]": 4, "y2[t-1]": 104, "y1[t-2]": 3, "y2[t-2]": 103},
+        **{"u1[t]": 205, "u1[t-1]": 204, "u2[t-3]": 302},
+    }
+    assert LAGS.longest == 3
+
+
+@pytest.mark.parametrize("horizon", [1, 2, 7, 100])
+def test_predictions_match_a_plain_loop(horizon):
+    rng = np.random.default_rng(0)
+    table, model = rng.normal(size=(30, 4)), random_hinges(rng, 3)
+    expected = []
+    for t in range(3, 30):
+        signals = table.copy()
+        for s in range(max(t - horizon + 1, 3), t + 1):
+            signals[s, :2] = model.predict(LAGS.regressors(signals, s)[:1])
+        expected.append(signals[t, :2])
+    np.testing.assert_allclose(LAGS.runs([table], 3).ahead(model, horizon), expected, atol=1e-12)
+
+
+def test_runs_do_not_cross_experiments_or_gaps():
+    runs = LAGS.runs([np.zeros((8, 4)), np.zeros((2, 4)), np.zeros((7, 4))], 3)
+    assert runs.ages.tolist() == [0, 1, 2, 3, 4, 0, 1, 2, 3]
+    assert runs.cut(3, 1).ages.tolist() == [0, 0, 1, 2, 0, 0, 0, 1, 2]
+    assert runs.only(np.arange(9) != 2).ages.tolist() == [0, 1, 0, 1, 0, 1, 2, 3]
+    assert [len(batch) for batch in runs.batches(3)] == [5, 4]
+
+
+def test_derivatives_through_time_match_finite_differences():
+    rng = np.random.default_rng(1)
+    runs, model = LAGS.runs([rng.normal(size=(60, 4))], 3).cut(20), random_hinges(rng, 3)
+    jacobian, errors = linearise(model, runs)
+    for step in 1e-7 * rng.normal(size=(3, jacobian.shape[2])):
+        change = errors - runs.errors(model.moved(step))
+        np.testing.assert_allclose(jacobian @ step, change, atol=1e-11)
+
+
+@pytest.mark.parametrize(("n_hinges", "n_features"), [(4, 1), (5, 2), (4, 5)])
+def test_cells_are_exactly_the_feasible_sign_patterns(n_hinges, n_features):
+    rng = np.random.default_rng(n_features)
+    model = random_hinges(rng, n_hinges, n_features)
+
+    def is_feasible(cell):
+        sides = np.where(cell, -1, 1)[:, None] * model.gates
+        return linprog(np.zeros(n_features), sides[:, :-1], -sides[:, -1], bounds=(None, None)).success
+
+    cells = model.cells()
+    assert set(map(tuple, cells)) == set(filter(is_feasible, product([0, 1], repeat=n_hinges)))
+    X, same = 3 * rng.normal(size=(500, n_features)), model.to_piecewise_affine(cells)
+    np.testing.assert_allclose(same.predict(X), model.predict(X), atol=1e-12)
+    inside = np.array([region.contains(X) for region in model.regions(cells)])
+    assert (inside == (np.arange(len(cells))[:, None] == same.modes(X))).all()
+
+
+def test_a_static_fit_recovers_oblique_hinges():
+    X = np.random.default_rng(2).uniform(-2, 2, (400, 3))
+    Y = np.abs(X @ [[1], [-1], [0.5]] - 0.3) - 2 * np.maximum(X[:, 1:2] + X[:, 2:] - 1, 0)
+    assert np.abs(fit_hinges(X, Y, 3)[-1].predict(X) - Y).max() < 1e-3
+    assert not fit_hinges(X, Y, 2, switching=[0, 2])[-1].gates[:, 1].any()
+
+
+def test_refinement_removes_the_bias_that_output_noise_gives_least_squares():
+    rng = np.random.default_rng(3)
+    u = rng.normal(size=2000)
+    y = lfilter([0, 0.4], [1, -0.9], u) + 0.3 * rng.normal(size=2000)
+    runs = Lags(1, (1,), (1,), ("y",), ("u",)).runs([np.column_stack([y, u])], 1)
+    arx = Hinges.affine(runs.regressors, runs.outputs)
+    refined = refine(arx, Objective((Target(runs),), np.eye(2, 3), 0.0))
+    assert arx.law[0, 0] < 0.85
+    np.testing.assert_allclose(refined.law[0], [0.9, 0.4, 0], atol=0.015)
+
+
+def test_refinement_moves_the_boundary_of_a_jump():
+    table = np.column_stack([np.zeros(1000), np.random.default_rng(4).normal(size=1000)])
+    runs = Lags(1, (1,), (1,), ("y",), ("u",)).runs([table], 1)
+    laws = np.array([[[0.8, 0.3, 0.4]], [[0.5, 0.3, -0.4]]])
+    truth = Switches(laws, np.array([[0, 0, 0], [0.5, 1.0, -0.2]]))
+    runs = type(runs)(*runs.simulate(truth), runs.ages, 1).cut(8)
+    start = Switches(laws, np.array([[0, 0, 0], [0.2, 1.0, 0.1]])).with_band(runs.regressors)
+    refined = refine(start, Objective((Target(runs),), np.eye(2, 3), 0.0), 50)
+    np.testing.assert_allclose(refined.scores[1] / refined.scores[1, 1], truth.scores[1], atol=0.03)
+
+
+@pytest.mark.parametrize("lengths", [(7,), (400, 2, 90), (30_000, 5, 11_000), (40,) * 500])
+def test_every_searched_sample_is_in_one_fold(lengths):
+    starts = np.cumsum(lengths) - lengths
+    tables = [start + np.arange(n)[:, None] for start, n in zip(starts, lengths, strict=True)]
+    stretches, folds = split(tables, 3, 4, np.random.default_rng(5))
+    predicted = np.concatenate([stretch[3:, 0] for stretch in stretches])
+    assert len(predicted) == len(set(predicted)) == len(folds) <= 5000
+    assert np.ptp(np.bincount(folds, minlength=4)) <= 1
