@@ -12,8 +12,8 @@ from ..scaling import Scaling
 
 # A unit inequality this close to a combination of the others adds nothing to them.
 _IMPLIED = 1e-9
-# Scores are formed this many at a time, so that memory does not grow as samples × modes.
-_SCORES_PER_BLOCK = 1 << 18
+# Rows are taken in blocks of about this many scores or coefficients, which bounds the memory.
+_BLOCK = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ class PiecewiseAffine:
     def modes(self, X: Array) -> Indices:
         """Return the mode of each row of ``X``."""
         modes = np.empty(len(X), np.intp)
-        step = max(_SCORES_PER_BLOCK // self.n_modes, 1)
+        step = max(_BLOCK // self.n_modes, 1)
         for start in range(0, len(X), step):
             scores = X[start : start + step] @ self.score_coef.T + self.score_intercept
             scores.argmax(axis=1, out=modes[start : start + step])
@@ -134,7 +134,12 @@ class PiecewiseAffine:
 
 def apply_laws(coef: Array, intercept: Array, X: Array, modes: Indices) -> Array:
     """Return coef[k]·x + intercept[k] for each row x of ``X`` and its mode k."""
-    return np.asarray(np.einsum("nod,nd->no", coef[modes], X) + intercept[modes])
+    outputs = np.empty((len(X), coef.shape[1]), np.result_type(coef, X))
+    step = _BLOCK // max(coef[0].size, 1) + 1
+    for start in range(0, len(X), step):
+        rows = slice(start, start + step)
+        outputs[rows] = np.einsum("nod,nd->no", coef[modes[rows]], X[rows]) + intercept[modes[rows]]
+    return outputs
 
 
 def unscaled_laws(

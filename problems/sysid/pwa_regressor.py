@@ -128,7 +128,7 @@ class PWARegressor(AffineLaws):
             hinges = continuous_map(inputs, targets, switching, *limits, robust, rng)
             cells = hinges.cells()
             scaled, path = hinges.to_piecewise_affine(cells), None
-            order = _by_position(X[:, switching], scaled.modes(inputs), scaled.n_modes)
+            order = _by_position(inputs[:, switching[0]], scaled.modes(inputs), scaled.n_modes)
             regions = hinges.regions(cells)
         else:
             samples, coordinates = prepare(X, Y, switching, robust)
@@ -136,7 +136,9 @@ class PWARegressor(AffineLaws):
             found, path = route.fit(samples, coordinates, rng)
             features, outputs = coordinates.features, coordinates.outputs
             scaled = scaled_map(found.mixture, coordinates)
-            order = _by_position(X[:, switching], found.labels, scaled.n_modes)
+            order = _by_position(
+                samples.switches @ samples.axes[:, 0], found.labels, scaled.n_modes
+            )
             regions = scaled.regions()
 
         self.model_ = scaled.reordered(order).unscaled(features, outputs)
@@ -180,8 +182,8 @@ class PWARegressor(AffineLaws):
         return np.array(list(dict.fromkeys(positions[key] for key in wanted)))
 
 
-def _by_position(switching: Array, labels: Indices, n_modes: int) -> Indices:
-    """Order the modes by their mean of the first switching feature. Those without samples last."""
+def _by_position(feature: Array, labels: Indices, n_modes: int) -> Indices:
+    """Order the modes by their mean of a feature. Those without samples come last."""
     sizes = np.bincount(labels, minlength=n_modes)
-    means = np.bincount(labels, switching[:, 0], n_modes) / np.maximum(sizes, 1)
+    means = np.bincount(labels, feature, n_modes) / np.maximum(sizes, 1)
     return np.lexsort([means, sizes == 0])

@@ -17,8 +17,9 @@ from .samples import Coordinates, Samples
 _NEIGHBOURS = 6
 # Fused groups are only candidates, which are refitted, so a loose solve serves.
 _TOL = 1e-3
-# The starts see this many samples for each parameter of a law, and no fewer than the second figure.
-_START_PER_REGRESSOR, _START_SIZE = 100, 1000
+# The starts see this many samples, or more if there are many parameters to determine.
+_START_SIZE, _START_PER_PARAMETER = 1000, 10
+_USUAL_MODES = 10
 # A second search, on at most this many samples, finds the modes that are too rare for the first.
 _SEARCH_SIZE = 20_000
 # The gate's Newton system has (modes × switching features)² entries, and each sample adds to it.
@@ -60,17 +61,16 @@ class Route:
     ) -> tuple[dict[int, Candidate], int, FusionPath | None]:
         """Return the best candidate for each number of modes met, the chosen number, the path."""
         limit = self.n_modes or self.max_modes
+        one_group = np.zeros(len(samples), np.intp)
         if limit == 1 or len(samples) < 2 * samples.min_size or samples.switches.shape[1] == 1:
-            whole = mixture_of_groups(
-                samples, _first_rows(samples), np.zeros(len(samples), np.intp)
-            )
+            whole = mixture_of_groups(samples, _first_rows(samples), one_group)
             return {1: hardened(samples, whole)}, 1, None
         if samples.n_regressors > MAX_FEATURES + 1:
             raise ValueError(
                 f"X has {samples.n_regressors - 1} independent features, above the limit of "
                 f"{MAX_FEATURES} for several modes. Select fewer features."
             )
-        wanted = _START_PER_REGRESSOR * samples.n_regressors * max((self.n_modes or 1) // 10, 1)
+        wanted = _START_PER_PARAMETER * samples.n_regressors * max(self.n_modes or 0, _USUAL_MODES)
         order = rng.permutation(len(samples))
         first = samples.take(np.sort(order[: max(wanted, _START_SIZE)]))
         path, groupings = self._starts(first, coordinates, rng)
@@ -84,7 +84,7 @@ class Route:
             limit = min(limit, int(path.n_groups[0]))
 
         search = Search(first, self.n_modes, limit, self.n_jobs)
-        best = search.run([np.zeros(len(first), np.intp), *starts], _first_rows(first))
+        best = search.run([one_group[: len(first)], *starts], _first_rows(first))
         is_full = self.n_modes is None and best.n_modes == limit
         if len(first) < min(len(samples), _SEARCH_SIZE) and not is_full:
             second = samples.take(np.sort(order[:_SEARCH_SIZE]))

@@ -9,7 +9,7 @@ from proxfuse import Array, Indices
 
 from ..scaling import Scaling
 from .grams import single_law, student_weights
-from .partition import unscaled_laws
+from .partition import apply_laws, unscaled_laws
 
 # Scaled data is rounded to this grid. That erases the last bits, which differ between units and
 # would otherwise break ties differently.
@@ -78,7 +78,10 @@ class Samples:
 
     def errors(self, laws: Array, labels: Indices) -> Array:
         """Return y − lawᵀφ, with each sample's own law."""
-        return np.asarray(self.outputs - np.einsum("npo,np->no", laws[labels], self.regressors))
+        coef, intercept = laws[:, :-1].transpose(0, 2, 1), laws[:, -1]
+        return np.asarray(
+            self.outputs - apply_laws(coef, intercept, self.regressors[:, :-1], labels)
+        )
 
     def weighted_rows(self, laws: Array, labels: Indices, variance: Array) -> Array:
         """Return the rows, with outliers from the given fit shrunk if the noise is robust."""

@@ -32,44 +32,38 @@ def _cost(grams: Array, group: int, work: Array) -> float:
 
 
 @compiled
-def best_cut(
-    rows: Array, n_regressors: int, min_size: int, start: int, stop: int, stride: int
-) -> tuple[int, float]:
-    """Return the best of every ``stride``-th cut of rows[start:stop], and the cost it saves."""
-    first = start + min_size
-    costs = np.zeros((stop - min_size - first) // stride + 1)
-    grams = np.zeros((2, n_regressors + 1, rows.shape[1]))
-    work = np.zeros((n_regressors, rows.shape[1]))
-    for side in range(2):  # The part before each cut, then the part after.
-        row, index, direction = (stop - 1, len(costs) - 1, -1) if side else (start, 0, 1)
-        for _ in range(stop - start):
-            add_row(grams, side, rows, row, 1.0)
-            if 0 <= index < len(costs) and row + 1 - side == first + index * stride:
-                costs[index] += _cost(grams, side, work)
-                index += direction
-            row += direction
-    best = 0
-    for index in range(len(costs)):
-        if costs[index] < costs[best]:
-            best = index
-    return first + best * stride, _cost(grams, side, work) - costs[best]
-
-
-@compiled
-def cut_windows(
+def best_cuts(
     begin: int,
     end: int,
     rows: Array,
     n_regressors: int,
-    min_size: int,
     windows: Indices,
     cuts: Indices,
     gains: Array,
 ) -> None:
-    """Apply `best_cut` to windows ``begin`` to ``end``, each a start, a stop and a stride."""
-    for i in range(begin, end):
-        start, stop, stride = windows[i, 0], windows[i, 1], windows[i, 2]
-        cuts[i], gains[i] = best_cut(rows, n_regressors, min_size, start, stop, stride)
+    """Find the best cut, and the cost that it saves, in each of windows[begin:end].
+
+    A window is the start and stop of its rows, then the first, last and stride of the cuts to try.
+    """
+    work = np.zeros((n_regressors, rows.shape[1]))
+    for w in range(begin, end):
+        start, stop = windows[w, 0], windows[w, 1]
+        first, last, stride = windows[w, 2], windows[w, 3], windows[w, 4]
+        costs = np.zeros((last - first) // stride + 1)
+        grams = np.zeros((2, n_regressors + 1, rows.shape[1]))
+        for side in range(2):  # The part before each cut, then the part after.
+            row, index, direction = (stop - 1, len(costs) - 1, -1) if side else (start, 0, 1)
+            for _ in range(stop - start):
+                add_row(grams, side, rows, row, 1.0)
+                if 0 <= index < len(costs) and row + 1 - side == first + index * stride:
+                    costs[index] += _cost(grams, side, work)
+                    index += direction
+                row += direction
+        best = 0
+        for index in range(len(costs)):
+            if costs[index] < costs[best]:
+                best = index
+        cuts[w], gains[w] = first + best * stride, _cost(grams, side, work) - costs[best]
 
 
 @compiled

@@ -4,18 +4,20 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from proxfuse import Array, Indices, in_chunks
 
 from .grams import group_grams, least_squares
 from .samples import Samples
-from .segment_costs import best_cut, cheapest_partition, cut_windows
+from .segment_costs import best_cuts, cheapest_partition
 from .segment_noise import blocks
 
 # A breakpoint's position costs as much as two parameters (Zhang and Siegmund, 2007).
 _POSITION_PRICE = 2
 # A window is tried at this many cuts. Those that are chosen get an exact position afterwards.
 _CUTS_PER_WINDOW = 16
+_CUTS_PER_SCAN = 2048
 # A cut that earns less than this share of the price, in a window of its own, is never chosen.
 _PROMISING = 0.3
 # Cuts kept for each segment that the user asks for: every scale of window proposes a few.
@@ -57,21 +59,26 @@ class Record:
         scale = np.concatenate([np.ones(self.samples.n_regressors), np.sqrt(variance)])
         return replace(self, samples=replace(self.samples, rows=self.samples.rows / scale))
 
+    def best_cuts(self, *columns: ArrayLike) -> tuple[Indices, Array]:
+        """Return the best cut, and its gain, in windows (start, stop, first, last, stride)."""
+        windows, rows = np.column_stack(np.broadcast_arrays(*columns)), self.samples.rows
+        cuts, gains = np.empty(len(windows), np.intp), np.empty(len(windows))
+        n_regressors = self.samples.n_regressors
+        cost = 4 * int(windows[0, 1] - windows[0, 0]) * rows.shape[1] * n_regressors
+        in_chunks(best_cuts, len(windows), rows, n_regressors, windows, cuts, gains, cost=cost)
+        return cuts, gains
+
     def window_cuts(self) -> tuple[Indices, Array]:
         """Return the best cut, and its gain, in half-overlapping windows of every scale."""
-        size, length = len(self.samples), 2 * self.min_size
-        found = []
+        size, length, found = len(self.samples), self.min_size, []
         while length < size:
-            length = min(2 * length, size)
+            length = min(max(2 * length, 4 * self.min_size), size)
             starts = np.append(np.arange(0, size - length, length // 2), size - length)
-            strides = np.full(len(starts), max(length // _CUTS_PER_WINDOW, 1))
-            windows = np.column_stack([starts, starts + length, strides])
-            cuts, gains = np.empty(len(starts), np.intp), np.empty(len(starts))
-            work = 4 * length * self.samples.rows.shape[1] * self.samples.n_regressors
-            in_chunks(cut_windows, len(starts), *self._scan, windows, cuts, gains, cost=work)
-            found.append((cuts, gains))
-        found.append((np.array([size // 2]), np.array([np.inf])))
-        return np.concatenate([cuts for cuts, _ in found]), np.concatenate([g for _, g in found])
+            stops, stride = starts + length, max(length // _CUTS_PER_WINDOW, 1)
+            first, last = starts + self.min_size, stops - self.min_size
+            found.append(self.best_cuts(starts, stops, first, last, stride))
+        cuts, gains = zip(*found, strict=True)
+        return np.concatenate(cuts), np.concatenate(gains)
 
     def cheapest(self, edges: Indices, grams: Array, price: float) -> Indices:
         """Return the best subset of ``edges`` at the given price of a segment."""
@@ -107,15 +114,19 @@ class Record:
         return enough
 
     def pinpointed(self, edges: Indices) -> Indices:
-        """Move each breakpoint in turn to the best row between its neighbours."""
+        """Move each breakpoint to the best row between its neighbours, on ever finer grids."""
         edges = edges.copy()
-        for i in range(1, len(edges) - 1):
-            edges[i] = best_cut(*self._scan, edges[i - 1], edges[i + 1], 1)[0]
+        for parity in range(1, min(len(edges) - 1, 3)):  # Alternate breakpoints share no segment.
+            moving = np.arange(parity, len(edges) - 1, 2)
+            starts, stops = edges[moving - 1], edges[moving + 1]
+            reach = stops - starts
+            while reach.any():
+                stride, now = reach // _CUTS_PER_SCAN + 1, edges[moving]
+                before = np.minimum(reach, now - starts - self.min_size) // stride * stride
+                last = np.minimum(now + reach, stops - self.min_size)
+                edges[moving] = self.best_cuts(starts, stops, now - before, last, stride)[0]
+                reach = 2 * (stride - 1)
         return edges
-
-    @property
-    def _scan(self) -> tuple[Array, int, int]:
-        return self.samples.rows, self.samples.n_regressors, self.min_size
 
 
 def segment_labels(edges: Indices) -> Indices:
