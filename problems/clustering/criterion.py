@@ -7,13 +7,16 @@ from typing import Self
 import numpy as np
 from scipy.special import entr
 
-from .refinement import Family, Fit
+from .family import Family
+from .refinement import Fit
 
 # Cutting an evenly filled subspace in two gains 0.13 times what the new labels cost, only because
 # two bell curves fit it better than one. Discounting by this much, such a cut never pays.
 _MIN_DISPERSION = 1.15
-_MAX_DISPERSION = 4.5  # Measured on motion sequences, where anything from 4 to 6 serves.
-_UNDISCOUNTED_SHARE = 0.5  # Likewise; 0.4 to 0.6 count the motions equally well.
+# The gain from a needless cut of a rough subspace grows with the samples, and so must its price.
+# These two were set on motion sequences: a tenth off the first, or half the second, changes little.
+_MAX_DISPERSION = 4.5
+_FULL_PRICE_AT = 1200
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,7 @@ class Criterion:
         If given, a fit with another number of subspaces ranks below all that have this number.
     dispersion : float
     typical_parameters : float
-        Those of one subspace. Half their price is not discounted, whatever a subspace's dimension.
+        Those of one subspace. Each subspace is charged for so many, whatever its own dimension.
     """
 
     family: Family
@@ -46,6 +49,7 @@ class Criterion:
         """
         mixture = max(fits, key=cls(family).score).mixture
         excess = min(2 * len(family.spread) / mixture.tail, mixture.roughness() - 1)
+        excess *= not family.is_crowded  # A few axes cannot show that a spectrum trails off.
         dispersion = min(_MIN_DISPERSION + excess, _MAX_DISPERSION)
         return cls(family, n_clusters, dispersion, family.n_parameters(mixture.dims).mean())
 
@@ -56,12 +60,17 @@ class Criterion:
 
     def score(self, fit: Fit) -> float:
         """Return the criterion; higher is better."""
-        n_samples = len(fit.log_likelihoods)
+        family, shares, n_samples = self.family, fit.mixture.shares, len(fit.log_likelihoods)
         price = np.log(n_samples) / 2
-        labels = n_samples * entr(fit.mixture.shares).sum()
-        bic = fit.log_likelihoods.sum() - price * self.family.n_parameters(fit.mixture.dims).sum()
-        undiscounted = labels + _UNDISCOUNTED_SHARE * price * self.typical_parameters * fit.count
-        return float((bic + undiscounted) / self.dispersion - undiscounted)
+        bic = fit.log_likelihoods.sum() - price * family.n_parameters(fit.mixture.dims).sum()
+        bic -= (2 * len(family.spread) + 1) * np.log1p(n_samples * shares[-1]) / 2  # The outliers.
+        labels = n_samples * entr(shares).sum()
+        if family.is_crowded:  # Calling a sample an outlier is no cut of a subspace.
+            labels -= n_samples * (entr(shares[-1]) + entr(1 - shares[-1]))
+        subspaces = (
+            fit.count * self.typical_parameters * price * (n_samples / _FULL_PRICE_AT) ** 0.5
+        )
+        return float(bic / self.dispersion - (1 - 1 / self.dispersion) * (labels + subspaces))
 
     def best(self, fits: Sequence[Fit]) -> Fit:
         """Return the fit of highest score, of those nearest to the number of subspaces wanted."""

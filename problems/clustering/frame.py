@@ -14,9 +14,12 @@ from .subspaces import principal_axes
 ROUNDING = 1e-12
 #: A sample is far if it is this many times as far out as the typical one.
 FAR = 10.0
+#: So many axes are kept if the data has them: room for a few small subspaces to stay apart.
+ROOMY_AXES = 10
+#: Data that needs more axes than this has many subspaces, or many outliers, or is like images.
+MANY_AXES = 24
 # Twice as many axes are kept as hold all but this share of the energy, so that noise stays visible.
 _NEGLIGIBLE_ENERGY = 1e-4
-_MIN_AXES = 10
 _MAX_AXES = 128
 _CENTRING_STEPS = 3
 
@@ -56,7 +59,7 @@ class Frame:
         total = variances.sum()
         variances /= total
         left = np.cumsum(variances[::-1])[::-1]
-        wanted = np.clip(2 * np.sum(left > _NEGLIGIBLE_ENERGY), _MIN_AXES, _MAX_AXES)
+        wanted = np.clip(2 * np.sum(left > _NEGLIGIBLE_ENERGY), ROOMY_AXES, _MAX_AXES)
         n_axes = min(max(int(wanted), min_axes), int(np.sum(variances > ROUNDING)))
         axes = axes[:, :n_axes]
         along = moved @ axes
@@ -67,6 +70,16 @@ class Frame:
     def coordinates(self, X: Array) -> Array:
         """Return the coordinates of the rows of ``X``."""
         return np.asarray(self.scaling.apply(X) @ self.axes)
+
+    def decompose(self, X: Array) -> tuple[Array, Array]:
+        """Return the coordinates, and the squared length that they leave out of each row.
+
+        For a row longer than the typical one, that is relative to its own length.
+        """
+        scaled = self.scaling.apply(X)
+        Z = scaled @ self.axes
+        inside = _lengths(Z) ** 2
+        return Z, (_lengths(scaled) ** 2 - inside) / np.maximum(inside, 1)
 
     def canonical_order(self, Z: Array) -> Indices:
         """List the distinct rows by zᵀ·diag(variances)·z, which a rotation leaves the same."""

@@ -16,6 +16,7 @@ from .subspaces import principal_axes
 
 # Every subspace lies in a hyperplane, so a few leading coordinates are enough to group samples.
 _MAX_COORDINATES = 6
+_UNIT_ROW_LAMS = (0.01, 2.0)  # On whitened unit rows and unit weights, groups form in this range.
 
 
 @dataclass(frozen=True)
@@ -44,16 +45,19 @@ def fuse(
     A normal at right angles to a cannot be found, so in few dimensions a is each principal axis in
     turn. In more, the coordinates are whitened, and a lies evenly between the axes.
     """
+    lams = None if lam is None else np.array([lam])
     if geometry.Z.shape[1] <= FEW_AXES:
         points, affine, directions = geometry.Z, geometry.affine, np.eye(geometry.Z.shape[1])
     else:
         points, affine = geometry.whitened(_MAX_COORDINATES), False
         directions = np.full((1, points.shape[1]), points.shape[1] ** -0.5)
-    return run_jobs(partial(_solve_path, points, graph, affine, lam, n_lams), directions, n_jobs)
+        if lams is None and graph.weights.any():
+            lams = np.geomspace(*_UNIT_ROW_LAMS, n_lams) / graph.weights.mean()
+    return run_jobs(partial(_solve_path, points, graph, affine, lams, n_lams), directions, n_jobs)
 
 
 def _solve_path(
-    points: Array, graph: Graph, affine: bool, lam: float | None, n_lams: int, a: Array
+    points: Array, graph: Graph, affine: bool, lams: Array | None, n_lams: int, a: Array
 ) -> FusedGroups:
     problem = (affine_subspace_problem if affine else subspace_problem)(points, graph, 1.0, a)
-    return FusedGroups(*fusion_path(problem, lam, n_lams=n_lams))
+    return FusedGroups(*fusion_path(problem, lams, n_lams=n_lams))

@@ -11,16 +11,17 @@ import numpy as np
 
 from proxfuse import Array, Indices
 
-from .refinement import Family, Fit, expect, maximise, memberships_of, refine
+from .family import Family
+from .frame import MANY_AXES
+from .mixture import Mixture
+from .refinement import expect, maximise, memberships_of, refine
 from .route import Route
 from .spectral import embedding_partition, spectral_embedding
 from .starts import Cuts
 
-#: Data that needs no more principal axes than this is never treated as images.
-MANY_AXES = 24
 _HEAVY_TAIL = 30.0
 _ROUGH = 1.2
-_SAMPLES_TO_SEE_NOISE = 4  # For each dimension of a subspace.
+_SAMPLES_TO_SEE_NOISE = 20  # In each cluster; with fewer, its dimension hides the spectrum.
 # Allowed more of the axes, a subspace would be defined by the pixels that are always blank.
 _AXES_PER_DIMENSION = 4
 _FINER_CUTS = 4
@@ -31,12 +32,13 @@ def is_image_like(route: Route) -> bool:
     """Say whether the residuals have many axes, heavy tails and a spectrum that only trails off."""
     if route.Z.shape[1] <= MANY_AXES:
         return False
-    mixture = refine(route.Z, _capped(route.family), memberships_of(_cut(route))).mixture
-    too_few_to_tell = len(route.Z) < _SAMPLES_TO_SEE_NOISE * (mixture.dims + 1).sum()
+    start = memberships_of(_cut(route))
+    mixture = refine(route.Z, _capped(route.family), start).mixture
+    too_few_to_tell = len(route.Z) < _SAMPLES_TO_SEE_NOISE * len(start)
     return mixture.tail <= _HEAVY_TAIL and (mixture.roughness() > _ROUGH or too_few_to_tell)
 
 
-def cut_and_fit(route: Route) -> Fit:
+def cut_and_fit(route: Route) -> Mixture:
     """Fit subspaces to the partition of the route's graph that has the highest modularity.
 
     A normalised cut readily splits off a tight corner of one class and leaves two others joined.
@@ -50,11 +52,12 @@ def cut_and_fit(route: Route) -> Fit:
         for pieces in np.unique(np.linspace(finest, count, _FINER_CUTS, endpoint=False, dtype=int)):
             partitions.append(_merged(weights, embedding_partition(vectors[:, :pieces]), count))
     labels = max(partitions, key=lambda labels: _excess_links(weights, labels).trace())
-    return expect(route.Z, maximise(route.Z, _capped(route.family), memberships_of(labels)))
+    mixture = maximise(route.Z, _capped(route.family), memberships_of(labels))
+    return expect(route.Z, mixture).mixture
 
 
 def _cut(route: Route) -> Indices:
-    cuts = Cuts(route.n_clusters)
+    cuts = Cuts(route.request.n_clusters)
     cuts.add(route.graph.to_sparse())
     return cuts.suggested(min_count=2)[0]
 

@@ -16,8 +16,13 @@ from proxfuse import Array, Indices
 
 from .frame import FAR, ROUNDING, Frame
 
-#: Degrees of freedom at which a t distribution is as good as Gaussian.
-GAUSSIAN = 10_000.0
+#: Degrees of freedom to choose the noise's tails from. The last is as good as Gaussian.
+TAILS = (3.0, 5.0, 10.0, 30.0, 100.0, 10_000.0)
+_GROSS = 50.0  # The least excess of an outlier's squared residual, in units of σ².
+# Of two fits that are about as likely, the one that explains more samples is wanted: the whole of a
+# cambered road, not its flattest half. So each outlier costs this much log-likelihood.
+_OUTLIER_COST = 0.25
+_FEW_OUTLIERS = 0.1  # Below this share, only the gross ones are flagged.
 _FAR_OUTLIERS = 0.05  # Share of the outliers that are expected far outside the data.
 # A sample this many standard deviations from the typical squared residual is still on a subspace.
 _NOISE_DEVIATIONS = 4.0
@@ -44,8 +49,8 @@ class Mixture:
         Variances σ² across each subspace.
     tail : float
         Degrees of freedom ν of the t distributions.
-    spread : ndarray of shape (n_axes,)
-        Variances of all the data, which the outliers share.
+    centre, spread : ndarray of shape (n_axes,)
+        Mean and variances of the outliers.
     slack : float
         How many times σ² an inlier's squared residual may be: 1 unless the subspaces are rough.
     """
@@ -57,6 +62,7 @@ class Mixture:
     extents: Array
     noise: Array
     tail: float
+    centre: Array
     spread: Array
     slack: float
 
@@ -79,23 +85,22 @@ class Mixture:
         log_volumes = np.log(self.extents).sum(axis=1)
         log_volumes += (n_axes - self.extents.shape[1]) * np.log(self.noise)
         inliers = log_t(distances, n_axes, self.tail) - log_volumes[:, None] / 2
-        # Outliers are gross: in no direction are they spread as narrowly as the noise.
-        gross = FAR**2 * self.slack * self.typical(self.noise)
-        outliers = outlier_log_density(Z, np.maximum(self.spread, gross))
+        # Outliers are gross: their squared residual is far above that of the noise.
+        gross = (1 + _GROSS / (n_axes - self.dims.max())) * self.slack * self.typical(self.noise)
+        outliers = (
+            outlier_log_density(Z - self.centre, np.maximum(self.spread, gross)) - _OUTLIER_COST
+        )
         return np.asarray(np.vstack([inliers, outliers]) + np.log(self.shares)[:, None])
 
     def predict(self, X: Array, frame: Frame) -> Indices:
         """Label samples in the user's units by their likeliest component, the outliers as -1."""
         labels = np.empty(len(X), np.intp)
-        usual = max(frame.remainder, self.slack * self.typical(self.noise) * len(self.spread))
+        thickness = self.typical(self.noise) * self.roughness() * len(self.spread)
         width = max(X.shape[1], self.extents.size)
         for rows in gen_batches(len(X), max(_BATCH_ENTRIES // width, 1)):
-            scaled = frame.scaling.apply(X[rows])
-            Z = scaled @ frame.axes
-            inside = np.einsum("ij,ij->i", Z, Z)
-            outside = np.einsum("ij,ij->i", scaled, scaled) - inside
-            off_frame = outside > FAR**2 * usual * np.maximum(inside, 1)
-            labels[rows] = np.where(off_frame, -1, self._assign(Z))
+            Z, left_out = frame.decompose(X[rows])
+            off_frame = left_out > FAR**2 * max(frame.remainder, thickness)
+            labels[rows] = np.where(off_frame, -1, self.assign(Z))
         return labels
 
     def take(self, subspaces: Indices) -> Self:
@@ -105,13 +110,18 @@ class Mixture:
         taken = {name: getattr(self, name)[subspaces] for name in names}
         return replace(self, shares=shares / shares.sum(), **taken)
 
-    def _assign(self, Z: Array) -> Indices:
-        """Subspaces have no ends: a sample that lies on one is no outlier, however far out."""
+    def assign(self, Z: Array) -> Indices:
+        """Label coordinates by their likeliest component, the outliers as -1.
+
+        Subspaces have no ends: a sample that lies on one is no outlier, however far out it is.
+        """
         across, along = self.deviations(Z)
         labels = self.log_joint(Z, across + along).argmax(axis=0)
         strays = labels == len(self.dims)
         codims = (Z.shape[1] - self.dims)[:, None]
-        reach = self.slack * (codims + _NOISE_DEVIATIONS * np.sqrt(2 * codims))
+        reach = codims + _NOISE_DEVIATIONS * np.sqrt(2 * codims)
+        # In data with next to no outliers, a near miss is more likely to be the noise's tail.
+        reach = self.slack * (reach + _GROSS * (self.shares[-1] < _FEW_OUTLIERS))
         excess = across[:, strays] / (reach * (1 + along[:, strays] / _EXTRAPOLATION_SAMPLES))
         labels[strays] = np.where(excess.min(axis=0) <= 1, excess.argmin(axis=0), -1)
         return np.asarray(labels)
@@ -119,15 +129,25 @@ class Mixture:
     def roughness(self, min_dim: int = 1) -> float:
         """Return how much thicker than their noise the subspaces are, as a ratio of variances.
 
-        Directions past the widest gap in a subspace's spectrum count as thickness. The ratio is 1
-        for flat subspaces in white noise, and large if the spectrum only trails off.
+        It is 1 for flat subspaces in white noise, and large if their spectra only trail off.
         """
-        n_axes, dims = self.axes.shape[2], np.arange(1, self.extents.shape[1] + 1)
+        return self.typical(self._cores(min_dim)[1])
+
+    def evident_dims(self) -> Indices:
+        """Return the dimensions, less the directions that only model coloured noise.
+
+        A subspace that leaves under half of the axes to white noise ends at its widest gap.
+        """
+        return np.where(2 * self.dims > len(self.spread), self._cores(1)[0], self.dims)
+
+    def _cores(self, min_dim: int) -> tuple[Indices, Array]:
+        """Return where each spectrum has its widest gap, and the variance past it over σ²."""
+        dims = np.arange(1, self.extents.shape[1] + 1)
         signal = self.extents / self.noise[:, None] - 1
         beyond = signal.sum(axis=1, keepdims=True) - np.cumsum(signal, axis=1)
-        thickness = 1 + np.maximum(beyond, 0) / (n_axes - dims)
+        thickness = 1 + np.maximum(beyond, 0) / (len(self.spread) - dims)
         widest_gap = ((1 + signal) / thickness * (dims >= min_dim)).argmax(axis=1)
-        return self.typical(thickness[np.arange(len(signal)), widest_gap])
+        return dims[widest_gap], thickness[np.arange(len(signal)), widest_gap]
 
     def typical(self, values: Array) -> float:
         """Return the geometric mean, over the inliers, of one value for each subspace."""
@@ -137,7 +157,7 @@ class Mixture:
 def outlier_log_density(Z: Array, spread: Array) -> Array:
     """Return the log-density of a centred Gaussian cloud, plus a wide Cauchy for far samples."""
     n_axes, distances = len(spread), Z**2 @ (1 / spread)
-    near = log_t(distances, n_axes, GAUSSIAN) + np.log1p(-_FAR_OUTLIERS)
+    near = log_t(distances, n_axes, TAILS[-1]) + np.log1p(-_FAR_OUTLIERS)
     far = log_t(distances / FAR**2, n_axes, 1) - n_axes * np.log(FAR) + np.log(_FAR_OUTLIERS)
     return np.asarray(np.logaddexp(near, far) - np.log(spread).sum() / 2)
 

@@ -6,51 +6,21 @@ import numpy as np
 
 from proxfuse import Array, Indices
 
-from .frame import ROUNDING
-from .mixture import GAUSSIAN, Mixture, log_t
-from .subspaces import principal_axes
+from .family import Family, separate_fits
+from .frame import FAR
+from .mixture import TAILS, Mixture, log_t
 
-_TAILS = (3.0, 5.0, 10.0, 30.0, 100.0, GAUSSIAN)
 # Each subspace's noise variance is drawn towards the common one, with the weight of this many
 # residuals, and stays within this factor of it. So none collapses, or swells to hold the outliers.
 _NOISE_PRIOR = 30.0
 _NOISE_RANGE = 4.0
-_SAMPLES_PER_DIMENSION = 3  # With fewer, any samples at all fit a subspace.
-_MIN_OUTLIERS = 0.1  # Expected even in clean data, so that later gross outliers are still flagged.
+_OUTLIER_PRIOR = 5.0  # The outliers' spread is drawn towards the data's, by so many samples.
+_MAX_STRAYING = 1000.0  # Beyond this, no outlier would be gross enough to be flagged.
 _MAX_WEIGHT = 3.0  # Uncapped, the weights would gather on a few samples that are fitted exactly.
-_MIN_MEMBERSHIP = 1e-3
+_MAX_LEVERAGE = 0.95
+_WIDENING = 25.0  # Five times as thick.
 _TOLERANCE = 2e-4  # Gain in log-likelihood per sample at which EM stops.
 _MAX_STEPS = 60
-
-
-@dataclass(frozen=True)
-class Family:
-    """The mixtures to choose from.
-
-    Attributes
-    ----------
-    affine : bool
-        Whether subspaces have offsets.
-    min_dim, max_dim : int
-        The range of a subspace's dimension.
-    spread : ndarray of shape (n_axes,)
-        The data's variance along each axis.
-    """
-
-    affine: bool
-    min_dim: int
-    max_dim: int
-    spread: Array
-
-    @property
-    def min_size(self) -> int:
-        """The fewest samples that determine a subspace."""
-        return self.min_dim + self.affine
-
-    def n_parameters(self, dims: Array) -> Array:
-        """Count the orientation, extents, offset and share of each subspace."""
-        n_axes = len(self.spread)
-        return np.asarray(dims * (n_axes - (dims - 1) / 2) + self.affine * n_axes + 1)
 
 
 @dataclass(frozen=True)
@@ -85,21 +55,44 @@ def memberships_of(labels: Indices, min_size: int = 1) -> Array:
 
 
 def refine(Z: Array, family: Family, memberships: Array) -> Fit:
-    """Run EM from the memberships of k subspaces. One that loses its samples is dropped."""
-    # Heavy tails at first, so that the starting groups let go of their outliers.
-    fit = expect(Z, maximise(Z, family, memberships), _TAILS[:1])
-    for _ in range(_MAX_STEPS):
-        previous = fit.log_likelihoods.mean()
-        fit = expect(Z, maximise(Z, family, fit.memberships, fit.weights))
-        if fit.log_likelihoods.mean() - previous < _TOLERANCE:
+    """Run EM from the memberships of k subspaces. One that loses its samples is dropped.
+
+    No sample vouches for itself: one that alone supports a direction of its subspace is left out
+    of the fits from then on. Otherwise any outlier could be explained by one more dimension.
+    """
+    weights, trusted, previous = np.ones_like(memberships), np.ones(len(Z), bool), -np.inf
+    for step in range(_MAX_STEPS):
+        memberships = memberships * trusted
+        alive = memberships.sum(axis=1) >= min(1, memberships.sum(axis=1).max())
+        memberships, weights = memberships[alive], weights[alive]
+        mixture = maximise(Z, family, memberships, weights)
+        across, along = mixture.deviations(Z)
+        # Heavy tails at first, so that the starting groups let go of their outliers.
+        fit = expect(Z, mixture, across + along, TAILS if step else TAILS[:1])
+        pull = memberships * weights
+        leverage = pull * (along + family.affine) > _MAX_LEVERAGE * pull.sum(axis=1, keepdims=True)
+        lone, likelihood = leverage.any(axis=0), fit.log_likelihoods.mean()
+        if lone.any() and (trusted & ~lone).sum() > len(Z) / 2:
+            trusted, likelihood = trusted & ~lone, -np.inf
+        elif likelihood - previous < _TOLERANCE:
             break
+        memberships, weights, previous = fit.memberships, fit.weights, likelihood
     return fit
 
 
-def expect(Z: Array, mixture: Mixture, tails: tuple[float, ...] = _TAILS) -> Fit:
+def widened(Z: Array, mixture: Mixture) -> Array:
+    """Return a start with thicker subspaces, in case they fit only a flat part of a bent one."""
+    noise = mixture.noise * _WIDENING
+    extents = np.maximum(mixture.extents, noise[:, None])
+    return expect(Z, replace(mixture, noise=noise, extents=extents)).memberships
+
+
+def expect(
+    Z: Array, mixture: Mixture, distances: Array | None = None, tails: tuple[float, ...] = TAILS
+) -> Fit:
     """Choose the likeliest of ``tails`` and share out the samples: the E-step."""
     n_axes = Z.shape[1]
-    distances = np.add(*mixture.deviations(Z))
+    distances = np.add(*mixture.deviations(Z)) if distances is None else distances
     log_joint = mixture.log_joint(Z, distances)
     likeliest = log_joint.argmax(axis=0)
     inliers = np.flatnonzero(likeliest < len(distances))
@@ -118,63 +111,22 @@ def expect(Z: Array, mixture: Mixture, tails: tuple[float, ...] = _TAILS) -> Fit
 def maximise(Z: Array, family: Family, memberships: Array, weights: Array | float = 1) -> Mixture:
     """Refit the subspaces, their noise and the outliers: the M-step."""
     sizes = memberships.sum(axis=1)
-    alive = sizes >= min(1, sizes.max())
-    mixture = separate_fits(Z, family, (memberships * weights)[alive], sizes[alive])
+    mixture = separate_fits(Z, family, memberships * weights, sizes)
     common = mixture.typical(mixture.noise)
-    n_residuals = sizes[alive] * (Z.shape[1] - mixture.dims)
+    n_residuals = sizes * (Z.shape[1] - mixture.dims)
     noise = (n_residuals * mixture.noise + _NOISE_PRIOR * common) / (n_residuals + _NOISE_PRIOR)
     noise = noise.clip(common / _NOISE_RANGE, common * _NOISE_RANGE)
     spanned = mixture.axes.any(axis=2)
     extents = np.maximum(mixture.extents * spanned, noise[:, None])
     mixture = replace(mixture, noise=noise, extents=extents)
-    # Samples of a rough subspace stray in every direction across it, so its roughness counts twice.
-    straying = min(mixture.roughness(), (Z.shape[1] - family.min_dim) ** 2)
-    return replace(mixture, slack=mixture.roughness(family.min_dim) * straying)
-
-
-def separate_fits(Z: Array, family: Family, weights: Array, sizes: Array) -> Mixture:
-    """Fit a subspace to each row of weights by PCA, at the dimension that BIC prefers."""
-    sizes = np.maximum(sizes, 1)
-    means, spectra, axes = _weighted_pca(Z, family, weights)
-    dims, noise = _choose_dims(spectra, sizes, family)
-    spanned = np.arange(dims.max()) < dims[:, None]
-    counts = np.append(sizes, max(len(Z) - sizes.sum(), _MIN_OUTLIERS))
-    return Mixture(
-        shares=counts / counts.sum(),
-        dims=dims,
-        means=means,
-        axes=axes[:, : dims.max()] * spanned[:, :, None],
-        extents=np.maximum(spectra[:, : dims.max()] * spanned, noise[:, None]),
-        noise=noise,
-        tail=_TAILS[0],
-        spread=family.spread,
-        slack=1.0,
-    )
-
-
-def _weighted_pca(Z: Array, family: Family, weights: Array) -> tuple[Array, Array, Array]:
-    """Return the mean, spectrum and principal axes (in rows) for each row of weights."""
-    n_groups, n_axes = len(weights), Z.shape[1]
-    weights = weights + np.finfo(float).tiny
-    weights /= weights.sum(axis=1, keepdims=True)
-    means = weights @ Z if family.affine else np.zeros((n_groups, n_axes))
-    spectra, axes = np.zeros((n_groups, n_axes)), np.zeros((n_groups, n_axes, n_axes))
-    for j, members in enumerate(weights >= _MIN_MEMBERSHIP / len(Z)):
-        rows = (Z[members] - means[j]) * np.sqrt(weights[j, members] * members.sum())[:, None]
-        values, vectors = principal_axes(rows)
-        spectra[j, : len(values)], axes[j, : len(values)] = values, vectors.T
-    return means, np.maximum(spectra, ROUNDING), axes
-
-
-def _choose_dims(spectra: Array, sizes: Array, family: Family) -> tuple[Indices, Array]:
-    """Return each group's dimension and noise variance."""
-    n_axes = spectra.shape[1]
-    dims, counts = np.arange(n_axes), sizes[:, None]
-    n_residuals = np.maximum(counts - dims - family.affine, 1) * (n_axes - dims)
-    noise = np.cumsum(spectra[:, ::-1], axis=1)[:, ::-1] * counts / n_residuals
-    log_volumes = np.cumsum(np.log(spectra), axis=1) - np.log(spectra)
-    log_volumes += (n_axes - dims) * np.log(noise)
-    bic = counts * log_volumes + family.n_parameters(dims) * np.log(counts + 1)
-    most = (counts / _SAMPLES_PER_DIMENSION).clip(family.min_dim, family.max_dim)
-    best = np.where((dims >= family.min_dim) & (dims <= most), bic, np.inf).argmin(axis=1)
-    return best, noise[np.arange(len(sizes)), best]
+    # What lies in no subspace, or only in the tails of one, shows how the outliers are spread.
+    stray = np.maximum(1 - (memberships * np.minimum(weights, 1)).sum(axis=0), 0) ** 2
+    near, total = Z.clip(-FAR, FAR), stray.sum() + _OUTLIER_PRIOR
+    centre = (family.affine and family.is_crowded) * (stray @ near) / total
+    spread = (stray @ (near - centre) ** 2 + _OUTLIER_PRIOR * family.spread) / total
+    if family.is_crowded:
+        return replace(mixture, centre=centre, spread=spread)
+    # With room to spare, a narrow cloud of outliers would stand in for a small subspace. And the
+    # samples of a rough subspace stray in every direction, so its roughness counts again.
+    slack = mixture.roughness(family.min_dim) * min(mixture.roughness() ** 2, _MAX_STRAYING)
+    return replace(mixture, spread=np.maximum(spread, family.spread), slack=slack)

@@ -9,8 +9,10 @@ from proxfuse import Array, Graph, Indices
 
 from .affinities import Geometry
 from .criterion import Criterion
+from .family import Family
 from .fused import FusedGroups, fuse
-from .refinement import Family, Fit, expect, maximise, memberships_of
+from .refinement import Fit, expect, maximise, memberships_of
+from .request import Request
 from .search import Search
 from .starts import Cuts, merged_by_cut, neighbourhoods
 
@@ -18,8 +20,6 @@ _N_LAMS = 4
 _N_LAMS_UNREFINED = 16  # With no refinement to follow, λ has to be right.
 _MAX_GROUPS = 8  # The largest groups at each λ propose subspaces.
 _SAMPLES_PER_GROUP = 3  # A group counts if it has this many times the samples that determine it.
-# In fewer dimensions than this, subspaces cross so much that cuts of a graph are not enough.
-_ROOMY_AXES = 10
 _SEEDS, _SEEDS_IF_CROWDED = 20, 100
 
 
@@ -35,20 +35,14 @@ class Route:
     family : Family
     graph : Graph
         The graph of the sum of norms.
-    automatic : bool
-        Whether starts may also come from other graphs, and from neighbourhoods in space.
-    n_clusters, lam, n_jobs
-        As for :class:`SubspaceClustering`.
+    request : Request
     """
 
     Z: Array
     geometry: Geometry
     family: Family
     graph: Graph
-    automatic: bool
-    n_clusters: int | None
-    lam: float | None
-    n_jobs: int | None
+    request: Request
 
     def plain(self) -> tuple[Array, FusedGroups, float]:
         """Return the memberships of the large fused groups at the best λ, their path, and λ."""
@@ -58,12 +52,12 @@ class Route:
             (start, path, lam)
             for path in paths
             for lam, groups in zip(path.lams, path.groupings, strict=True)
-            if len(start := self._largest(groups, self.n_clusters))
+            if len(start := self._largest(groups, self.request.n_clusters))
         ]
         if not choices:
             raise ValueError("No group fused that is large enough for a subspace. Raise lam.")
         fits = [expect(Z, maximise(Z, self.family, start)) for start, _, _ in choices]
-        best = Criterion.calibrated(fits, self.family, self.n_clusters).best(fits)
+        best = Criterion.calibrated(fits, self.family, self.request.n_clusters).best(fits)
         start, path, lam = next(
             pair for pair, fit in zip(choices, fits, strict=True) if fit is best
         )
@@ -75,38 +69,43 @@ class Route:
 
     def refined(self, paths: list[FusedGroups], rng: np.random.RandomState) -> Fit:
         """Return the best mixture that the cuts and the fused groups lead to."""
-        search, cuts = Search(self.Z, self.family, self.n_clusters, self.n_jobs), self._cuts()
+        search, cuts = (
+            Search(self.Z, self.family, self.request.n_clusters, self.request.n_jobs),
+            self._cuts(),
+        )
         search.try_starts(cuts.unseen(cuts.suggested()))
-        count = self.n_clusters or search.best().count
+        count = self.request.n_clusters or search.best().count
         groupings = [groups for path in paths for groups in path.groupings]
         merged = [merged_by_cut(self.graph, groups, count) for groups in groupings]
-        search.try_starts(cuts.unseen(merged) + cuts.into(count) + cuts.into(self.n_clusters or 1))
+        search.try_starts(
+            cuts.unseen(merged) + cuts.into(count) + cuts.into(self.request.n_clusters or 1)
+        )
 
-        crowded = self.Z.shape[1] < _ROOMY_AXES
+        crowded = self.family.is_crowded
         proposers = [search.best().memberships]
         proposers += [self._largest(groups, _MAX_GROUPS) for groups in groupings]
         if not crowded and search.criterion.is_saturated:
             # Searching harder only finds the flaws in the model, so the cuts alone compete.
-            return search.best() if self.n_clusters else search.climb(cuts.into)
-        if self.automatic:
+            return search.best() if self.request.n_clusters else search.climb(cuts.into)
+        if self.request.is_automatic:
             n_seeds = _SEEDS_IF_CROWDED if crowded else _SEEDS
             proposers.append(neighbourhoods(self.Z, self.family, n_seeds, rng))
-        return search.improve(np.vstack(proposers), cuts.into, afresh=crowded)
+        return search.improve(np.vstack(proposers), cuts.into)
 
     def _other_graphs(self) -> list[Graph]:
-        return self.geometry.other_graphs() if self.automatic else []
+        return self.geometry.other_graphs() if self.request.is_automatic else []
 
     def _cuts(self) -> Cuts:
-        cuts = Cuts(self.n_clusters)
+        cuts = Cuts(self.request.n_clusters)
         for graph in [self.graph, *self._other_graphs()]:
             cuts.add(graph.to_sparse())
-        if self.automatic:
-            for rank, affinity in self.geometry.shape_affinities(self.n_clusters or 1):
+        if self.request.is_automatic:
+            for rank, affinity in self.geometry.shape_affinities(self.request.n_clusters or 1):
                 cuts.add(affinity, rank)
         return cuts
 
     def _fuse(self, graph: Graph, n_lams: int) -> list[FusedGroups]:
-        return fuse(self.geometry, graph, self.lam, n_lams, self.n_jobs)
+        return fuse(self.geometry, graph, self.request.lam, n_lams, self.request.n_jobs)
 
     def _largest(self, groups: Indices, count: int | None) -> Array:
         """Return the memberships of at most ``count`` groups that are large enough to fit."""

@@ -12,8 +12,9 @@ from proxfuse import Array
 
 from ..parallel import run_jobs
 from .criterion import Criterion
+from .family import Family, separate_fits
 from .mixture import Mixture, outlier_log_density
-from .refinement import Family, Fit, refine, separate_fits
+from .refinement import Fit, refine, widened
 
 # A proposal is refitted this often to the samples that it explains, at these prior odds. It has
 # moderately heavy tails, since it is first fitted to a small patch.
@@ -22,6 +23,7 @@ _PROPOSED_ODDS = 0.2
 _PROPOSED_TAIL = 10.0
 _TRIES = 3  # Of each kind of move, the most promising few are refined.
 _FLAT = 2.0  # Rougher subspaces than this nearly fill the space, so any two seem to coincide.
+_FIRST_TRIES = 8  # The first subspace is the hardest to tell from a thick slab of everything.
 _PATIENCE = 2  # Subspaces are added until so many in a row have not paid.
 _MIN_GAIN = 0.5  # Smaller gains in the score come from where EM happened to stop.
 _MAX_OVERLAP = 0.5  # Proposals that claim more of the same samples than this count as one.
@@ -64,7 +66,7 @@ class Search:
             self.try_starts(cuts(count))
         return self.best()
 
-    def improve(self, groups: Array, cuts: Callable[[int], list[Array]], afresh: bool) -> Fit:
+    def improve(self, groups: Array, cuts: Callable[[int], list[Array]]) -> Fit:
         """Add and drop subspaces for as long as that improves on the best fit, and return it.
 
         Parameters
@@ -73,18 +75,16 @@ class Search:
             Memberships of groups of samples, each of which proposes a subspace.
         cuts : callable
             Given k, returns further starts with k subspaces.
-        afresh : bool
-            Also build up from no subspace at all, as suits data with many outliers.
         """
         broad = outlier_log_density(self.Z, self.family.spread)
         proposals = self._proposals(groups, broad)
-        if afresh:
-            first = self.try_starts(_additions(groups[:0], broad, proposals))
+        if self.family.is_crowded:  # Cuts are poor starts here, so build up from nothing too.
+            first = self.try_starts(_additions(groups[:0], broad, proposals, _FIRST_TRIES))
             self._grow(max(first, key=self.criterion.score), proposals, cuts)
         while True:
             fit = self.best()
             larger = self._grow(fit, proposals, cuts)
-            self.try_starts(self._removals(larger))
+            self.try_starts([*self._removals(larger), widened(self.Z, fit.mixture)])
             if fit.count > (self.n_clusters or 1):
                 self.try_starts(self._removals(fit))
             criterion, best = self.criterion, self.best()
@@ -126,14 +126,16 @@ class Search:
         return [softmax(np.delete(log_joint, j, axis=0), axis=0)[:-1] for j in least]
 
 
-def _additions(memberships: Array, log_likelihoods: Array, proposals: Array) -> list[Array]:
+def _additions(
+    memberships: Array, log_likelihoods: Array, proposals: Array, tries: int = _TRIES
+) -> list[Array]:
     """Return starts with one more subspace: the proposals that raise the likelihood the most."""
     share = 1 / (len(memberships) + 2)
     kept = np.log1p(-share) + log_likelihoods
     mixed = np.logaddexp(kept, np.log(share) + proposals)
     chosen: list[Array] = []
     for claim in -np.expm1(kept - mixed)[np.argsort(-mixed.sum(axis=1))]:
-        if len(chosen) < _TRIES and all(_distinct(claim, other) for other in chosen):
+        if len(chosen) < tries and all(_distinct(claim, other) for other in chosen):
             chosen.append(claim)
     return [np.vstack([memberships * (1 - claim), claim]) for claim in chosen]
 

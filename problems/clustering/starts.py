@@ -7,7 +7,8 @@ from scipy import sparse
 
 from proxfuse import Array, Graph, Indices, unit_rows
 
-from .refinement import Family, memberships_of
+from .family import Family
+from .refinement import memberships_of
 from .spectral import embedding_partition, spectral_embedding, spectral_partition
 
 _MAX_COUNT = 50  # The most subspaces that an eigengap is looked for at.

@@ -12,9 +12,10 @@ from sklearn.utils import check_random_state, check_scalar
 from proxfuse import Array, Indices
 
 from .base import SubspaceMixin
-from .frame import Frame
 from .mixture import Mixture
-from .stages import Request, find_subspaces
+from .request import Request
+from .screening import screened_frame
+from .stages import find_subspaces
 from .subspaces import check_determined, fit_subspaces, subspace_distances
 
 
@@ -109,10 +110,12 @@ class SubspaceClustering(SubspaceMixin, BaseEstimator):
         check_determined(samples.shape, self.n_clusters, self.dim, self.affine)
         if self.lam is not None:
             check_scalar(self.lam, "lam", Real, min_val=0)
-        self.frame_ = Frame.fit(samples, self.affine, min_axes=2 * (self.dim or 0) + 2)
-        request = Request(self.n_clusters, self.dim, bool(self.affine), self.lam, self.kernel)
+        self.frame_ = screened_frame(samples, self.affine, min_axes=2 * (self.dim or 0) + 2)
+        request = Request(
+            self.n_clusters, self.dim, bool(self.affine), self.lam, self.kernel, self.n_jobs
+        )
         rng = check_random_state(self.random_state)
-        found = find_subspaces(samples, self.frame_, request, self.refine, rng, self.n_jobs)
+        found = find_subspaces(samples, self.frame_, request, self.refine, rng)
         self.mixture_, self.path_, self.lam_ = found.mixture, found.path, found.lam
         self.n_clusters_, self.dims_ = len(found.dims), found.dims
         self.labels_ = found.labels
