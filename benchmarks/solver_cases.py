@@ -26,6 +26,8 @@ class Case:
     """A path, if the case is one. The peers solve its middle value once."""
     points: tuple[np.ndarray, pf.Graph] | None = None
     """For cut pursuit: the samples, and the graph with lam in its weights."""
+    native: Callable[[], tuple] | None = None
+    """For pyproximal: its own loss, prox and operator, where it has them."""
 
 
 def fused_model(shape, fit, graph, lam, a=None):
@@ -97,6 +99,11 @@ def lasso(seed):
     return Case(
         lambda: pf.Problem(2000, pf.LeastSquares(A, y), [pf.Term(pyproximal.L1(lam))]),
         lambda: (x, cp.Problem(cp.Minimize(cp.sum_squares(A @ x - y) + lam * cp.norm1(x)))),
+        native=lambda: (
+            pyproximal.L2(pylops.MatrixMult(A), y, sigma=2.0, densesolver="factorize"),
+            pyproximal.L1(lam),
+            None,
+        ),
     )
 
 
@@ -106,9 +113,11 @@ def total_variation(seed, side=256, lam=0.2):
     discs = (np.hypot(rows - r, columns - c) < size / 4 for r, c, size in rng.random((12, 3)))
     image = sum(discs) + 0.1 * rng.normal(size=(side, side))
 
+    def variation():
+        return pyproximal.L21(2, lam), pylops.Gradient(image.shape, kind="forward")
+
     def declare():
-        variation = pf.Term(pyproximal.L21(2, lam), pylops.Gradient(image.shape, kind="forward"))
-        return pf.Problem(image.shape, pf.LeastSquares(None, image), [variation])
+        return pf.Problem(image.shape, pf.LeastSquares(None, image), [pf.Term(*variation())])
 
     def model():
         x, same = cp.Variable(image.size), sp.eye(side)
@@ -117,7 +126,9 @@ def total_variation(seed, side=256, lam=0.2):
         objective = cp.sum_squares(x - image.ravel()) + lam * cp.sum(cp.norm(slopes, 2, axis=0))
         return x, cp.Problem(cp.Minimize(objective))
 
-    return Case(declare, model)
+    return Case(
+        declare, model, native=lambda: (pyproximal.L2(b=image.ravel(), sigma=2.0), *variation())
+    )
 
 
 def logistic_network_lasso(seed, n=5000, lam=0.2):

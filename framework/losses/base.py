@@ -86,6 +86,16 @@ class PredictionLoss(Loss):
             self.operator.transpose_times(self.misfit.grad(self.operator.times(flat(x))))
         )
 
+    def prox(self, x: ArrayLike, tau: float) -> Array:
+        """Minimise f(z) + ‖z − x‖² / 2τ over z: in closed form if A has orthogonal rows."""
+        if self.operator.row_energies is None:
+            return super().prox(x, tau)
+        energies = np.where(self.operator.row_energies > 0, self.operator.row_energies, 1)
+        predictions = self.operator.times(flat(x))
+        change = self.misfit.prox(predictions, tau * energies) - predictions
+        change = change.reshape(len(energies), -1) / energies[:, None]
+        return np.asarray(x + self.operator.transpose_times(flat(change)).reshape(np.shape(x)))
+
     def for_shape(self, shape: tuple[int, ...]) -> Self:
         """Fit the operator to the unknown's shape."""
         fitted = copy(self)

@@ -24,6 +24,9 @@ class Operator(pylops.LinearOperator):
     block_size: float = np.inf
     """Side of the dense blocks of `gram`; infinite if the operator has only its products."""
 
+    row_energies: Array | None = None
+    """The diagonal of KKᵀ, by rows, if that matrix is known to be diagonal."""
+
     def __init__(self, dims: tuple[int, ...], dimsd: tuple[int, ...]) -> None:
         super().__init__(dtype=np.float64, dims=dims, dimsd=dimsd, forceflat=True)
 

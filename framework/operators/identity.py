@@ -1,5 +1,7 @@
 """The operator of a term that has none."""
 
+import numpy as np
+
 from ..arrays import Array
 from .base import Operator
 from .gram import Gram
@@ -9,6 +11,7 @@ class Identity(Operator):
     """x ↦ x. Products are the input itself, not a copy."""
 
     block_size = 1
+    row_energies = np.ones(1)
 
     def __init__(self, shape: tuple[int, ...]) -> None:
         super().__init__(shape, shape)

@@ -30,6 +30,7 @@ class Rowwise(Operator):
         given = finite_array(regressors, "The regressors", ndim=2)
         self.regressors, self.n_outputs = given.astype(np.float64, copy=False), n_outputs
         self.block_size = given.shape[1]
+        self.row_energies: Array = np.einsum("ij,ij->i", self.regressors, self.regressors)
         super().__init__((*given.shape, n_outputs), (len(given), n_outputs))
 
     def times(self, x: Array) -> Array:
@@ -59,7 +60,7 @@ class Rowwise(Operator):
 
     def gram_bound(self, weights: Array) -> Gram:
         """Return the blocks wₖ‖φₖ‖²·I."""
-        return Gram.of_diagonal(weights * (self.regressors**2).sum(axis=1))
+        return Gram.of_diagonal(weights * self.row_energies)
 
 
 @compiled

@@ -43,7 +43,10 @@ class Prox(pyproximal.ProxOperator):
         raise NotImplementedError
 
     def stiffness(self, z: Array, level: float) -> Array:
-        """Suggest a penalty for each row, which grows with ``level``: g's curvature near ``z``."""
+        """Suggest penalties for equal slices of ``z``: g's curvature there, rising with ``level``.
+
+        `minimise` must accept steps that are inversely proportional to them.
+        """
         return np.array([level])
 
 

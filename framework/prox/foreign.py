@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from ..arrays import Array, flat
 from .base import Prox
 from .check import check_prox, is_projection
+from .column_l2 import ColumnL2
 from .l1 import L1
 from .misfits import HuberMisfit
 
@@ -53,8 +54,8 @@ def as_prox(function: Any, shape: tuple[int, ...]) -> Prox:
     kind = type(function)
     if kind is pyproximal.L1 and function.g is None:
         return L1(function.sigma).for_shape(shape)
-    if kind is pyproximal.L21 and function.sigma == 0:  # Its prox would give NaN.
-        return L1(0.0)
+    if kind is pyproximal.L21 and np.ndim(function.sigma) == 0:
+        return ColumnL2(function.ndim, prod(shape), function.sigma)
     if kind is pyproximal.Huber:  # Its prox is wrong where α < |x| < α + τ.
         return HuberMisfit(np.zeros(shape), 0.5 / function.alpha, function.alpha)
     return Foreign(function, prod(shape))

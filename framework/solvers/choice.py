@@ -1,6 +1,7 @@
 """Picking an engine from the problem's structure."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 from ..problem import BlockProblem, Problem
 from .admm import ADMM
@@ -10,6 +11,8 @@ from .lowering import Lowered
 from .primal_dual import PrimalDual
 from .proximal_gradient import ProximalGradient
 from .state import Engine, State
+
+_FIRST_TRIAL = 400
 
 
 class Automatic:
@@ -26,7 +29,18 @@ class Automatic:
                 return ProximalGradient().states(problem, start)
         if not problem.convex:
             return ADMM().states(problem, start)
-        lowered = Lowered(problem, start, ADMM())
-        if lowered.factorises:
-            return ADMM().lowered_states(lowered)
-        return PrimalDual().states(problem, start)
+        return _factorising_when_worthwhile(problem, start)
+
+
+def _factorising_when_worthwhile(problem: Problem, state: State) -> Iterator[State]:
+    """Run PrimalDual until it has cost about as much as ADMM would, which may be at once."""
+    matrix_free, sweeps = PrimalDual().states(problem, state), 0
+    while not (
+        lowered := Lowered(problem, state, ADMM(), least_sweeps=2 * sweeps)
+    ).systems.factorises:
+        del lowered
+        for state in islice(matrix_free, max(sweeps, _FIRST_TRIAL)):
+            sweeps += 1
+            yield state
+    del matrix_free, state
+    yield from ADMM().lowered_states(lowered)

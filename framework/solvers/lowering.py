@@ -1,6 +1,7 @@
 """A `Problem` in ADMM's own form: the blocks x, h and z with the constraint h − z = 0."""
 
 from functools import partial
+from math import inf
 from typing import TYPE_CHECKING, Any
 
 from ..arrays import Array, inner
@@ -9,7 +10,7 @@ from ..problem import Block, BlockProblem, Problem
 from ..rows import row_norms
 from .halpern import Halpern
 from .linear.cholesky import Panels
-from .linear.systems import Inverse, Part, Systems
+from .linear.systems import Systems
 from .penalties import Balance, Penalties
 from .splitting import Splitting
 from .state import EngineMismatchError, State
@@ -31,7 +32,9 @@ _PLAIN_ITERATIONS = 64
 class Lowered:
     """The steps of the three blocks, with the penalties and the factorisation that they share."""
 
-    def __init__(self, problem: Problem, start: State, settings: "ADMM") -> None:
+    def __init__(
+        self, problem: Problem, start: State, settings: "ADMM", least_sweeps: float = 0
+    ) -> None:
         self.settings = settings
         self.relaxation = settings.relaxation if problem.convex else 1.0
         self.splitting = Splitting(problem, split_loss=not problem.loss.is_quadratic)
@@ -43,10 +46,21 @@ class Lowered:
         self.rho = self.penalties.rho
         self.dual = y / self.rho
         panels = start.memory if isinstance(start.memory, Panels) else None
-        self.systems = Systems(self.x.size, self.splitting.equations, panels)
+        least_sweeps = inf if settings.linear_solver == "direct" else least_sweeps
+        self.systems = Systems(
+            self.x.size,
+            self.splitting.equations,
+            panels,
+            least_sweeps,
+            factorises=settings.linear_solver != "cg",
+        )
         self.cycle: Halpern | None = None
-        self.factorises = settings.linear_solver != "cg"
-        self.x_step = XStep(self.splitting.loss, self.x, self.penalties.parts, self._invert)
+        self.x_step = XStep(self.splitting.loss, self.x, self.penalties.parts, self.systems.exact)
+        if settings.linear_solver == "direct" and not self.systems.factorises:
+            raise EngineMismatchError(
+                "The x-step cannot be factorised: an operator has no matrix, or the factor would "
+                'not fit in memory. Use ADMM(linear_solver="cg") or PrimalDual().'
+            )
 
     def as_blocks(self) -> BlockProblem:
         """Return the problem that the loop runs."""
@@ -112,16 +126,3 @@ class Lowered:
         target = self.image + dual + blocks["z"] - blocks["h"]
         z = self.splitting.prox(target, self.penalties.steps)
         return z, self.penalties.rho * (target - z)
-
-    def _invert(self, parts: list[Part]) -> Inverse:
-        force = self.settings.linear_solver == "direct"
-        inverse = self.systems.factorised(parts, force=force) if self.factorises else None
-        if inverse is not None:
-            return inverse
-        if force:
-            raise EngineMismatchError(
-                "The x-step cannot be factorised: an operator has no matrix, or the factor would "
-                'not fit in memory. Use ADMM(linear_solver="cg") or PrimalDual().'
-            )
-        self.factorises = False
-        return self.systems.iterative(parts)

@@ -19,9 +19,10 @@ from ..problem import Problem
 from .polishing import polished, within_constraints
 from .state import State
 
-# Where the optimum is zero, errors are relative to these shares of the loss and the penalties at
-# the origin. A loss falls with the square of the distance, so it can be resolved further.
-_LOSS_FLOOR, _PENALTY_FLOOR = 1e-14, 1e-9
+# Errors are relative to the optimum, or to a share of the objective at the origin if that is
+# larger. Rounding can hide an optimum below the last share, so the share rises to it over this many
+# iterations. The proved gap resolves far more.
+_LAST_FLOOR, _FLOOR_ITERATIONS, _PROVED_FLOOR = 1e-9, 500, 1e-20
 # |x − x*| is taken to be a multiple of the move in the last half of the run, plus a share of |x| in
 # case x is creeping. That share falls with the iterations. Along a term's flat faces, though, x may
 # creep over its whole range. benchmarks/calibration.py tests these numbers.
@@ -53,15 +54,10 @@ class OptimalityTest:
         self.flat_faces = any(part.flat_faces for part in parts[1:])
         origin = within_constraints(problem, np.zeros(start.x.size))
         with np.errstate(all="ignore"):
-            loss, total = problem.loss(origin), problem.objective(origin)
-            floor = _LOSS_FLOOR * abs(loss) + _PENALTY_FLOOR * abs(total - loss)
-            if not 0 < floor < np.inf:
-                floor = _LOSS_FLOOR * abs(problem.objective(start.x))
-            self.largest_x, self.largest_force = (
-                0.0,
-                np.nan_to_num(norm(problem.loss.grad(origin)), posinf=0),
-            )
-        self.floor = floor if np.isfinite(floor) else 0.0
+            sizes = (abs(problem.objective(point)) for point in (origin, start.x))
+            self.scale = next((size for size in sizes if 0 < size < np.inf), 0.0)
+            force = norm(problem.loss.grad(origin))
+        self.largest_x, self.largest_force = 0.0, force if np.isfinite(force) else 0.0
 
     def __call__(self, iteration: int, state: State) -> Assessment:
         """Assess the state after this many iterations."""
@@ -83,11 +79,18 @@ class OptimalityTest:
                 distance = max(distance, dual**2 * abs(objective))
             if self.non_negative:
                 distance = min(distance, objective + excess)
-            least_optimum = max(abs(objective) - distance, abs(objective) / 2, self.floor)
+            least_optimum = max(
+                abs(objective) - distance, abs(objective) / 2, self._floor(iteration)
+            )
             error = ratio(distance, least_optimum)
             error = max(error, violation / _FEASIBILITY_SHARE)
             offers.append(Assessment(point, objective, error, primal, dual))
         return min(offers, key=lambda offer: offer.error)
+
+    def _floor(self, iteration: int) -> float:
+        if self.problem.loss.strong_convexity:
+            return _PROVED_FLOOR * self.scale
+        return _LAST_FLOOR * self.scale * min(iteration / _FLOOR_ITERATIONS, 1.0) ** 4
 
     def _measure(self, x: Array, state: State) -> tuple[float, Array, float, float]:
         """Return the bound's first two parts, r, and the relative sizes of Kx − z and of r."""

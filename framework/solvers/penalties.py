@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array, norm, ratio
+from ..arrays import Array, inner, norm, ratio
 from ..operators.base import Operator
 from ..problem import Term
 from .splitting import Splitting, stack
@@ -20,6 +20,8 @@ _MAX_DRIFT = 1e12
 # Much above the loss's curvature, a first penalty would drown the loss in rounding.
 _MAX_FIRST_RATIO = 100.0
 _LEAST_SHARE = 1e-14
+# x and y always count as having moved by this share, so that rounding cannot steer the penalty.
+_ROUNDING = 1e-11
 
 
 @dataclass(frozen=True)
@@ -62,9 +64,12 @@ class Penalties:
 
     def rebalance(self, x: Array, z: Array, y: Array) -> None:
         """Move each level so that x and y keep pace with each other, each in its own metric."""
-        moved, pushed, factors = x - self.anchor[0], (y - self.anchor[1]) ** 2 / self.rho, []
+        moved, factors = x - self.anchor[0], []
+        pushed = ((y - self.anchor[1]) ** 2 + (_ROUNDING * y) ** 2) / self.rho
         for (term, push), rows in zip(self.splitting.each(pushed), self.rows, strict=True):
-            lead = ratio(push.sum(), self.balance.energy(term.operator, rows, moved)) ** 0.5
+            rounding = _ROUNDING**2 * inner(x, x) * rows.mean()
+            energy = self.balance.energy(term.operator, rows, moved) + rounding
+            lead = ratio(push.sum(), energy) ** 0.5
             # Only a stiff enough penalty keeps a term stable that is not convex.
             least = 1 / _MAX_FACTOR if term.function.convex else 1.0
             factors.append(min(max(self.balance.travel * lead, least), _MAX_FACTOR))
@@ -101,11 +106,12 @@ def _first_levels(splitting: Splitting, x: Array, boldness: float) -> Array:
     probe /= norm(probe)
     operator, curvature = loss.hessian(x)
     curvature *= norm(operator.times(probe)) ** 2
-    step, levels = norm(loss.grad(x)) / curvature if curvature else 0.0, []
+    slope, levels = norm(loss.grad(x)), []
+    step = slope / curvature if curvature else 0.0
     length = step or norm(x) or _distance_to_minimisers(splitting) or x.size**0.5
     for term in splitting.terms:
         image = term.operator.times(probe)
-        matched = (curvature or 1.0) / (norm(image) ** 2 or 1.0)
+        matched = (curvature or slope / length or 1.0) / (norm(image) ** 2 or 1.0)
         rho = boldness * _secant(term, length * image) or 2 * matched
         if curvature:
             rho = min(rho, _MAX_FIRST_RATIO * matched)

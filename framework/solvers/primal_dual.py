@@ -15,6 +15,8 @@ from .state import State
 from .x_step import XStep
 
 _BALANCE = Balance(bounded_energy, first=1.0, travel=1.3)
+# A strongly convex loss holds x in place, so the dual can afford longer steps.
+_STRONG_BALANCE = Balance(bounded_energy, first=1.0, travel=3.0)
 # A gradient step on a loss that is not quadratic is sure to converge only below 1.5.
 _SMOOTH_RELAXATION = 1.4
 
@@ -57,7 +59,8 @@ class PrimalDual:
         exact = problem.loss.is_quadratic and has_small_gram(problem.loss.hessian(start.x)[0])
         splitting = Splitting(problem, split_loss=not exact)
         x, z, y = splitting.begin(start)
-        penalties = Penalties(splitting, _BALANCE, x, z, y)
+        balance = _STRONG_BALANCE if problem.loss.strong_convexity else _BALANCE
+        penalties = Penalties(splitting, balance, x, z, y)
         x_step = XStep(
             splitting.loss, x, penalties.parts, Systems(x.size, splitting.equations).bound
         )

@@ -42,6 +42,14 @@ def test_other_proxes_pass_the_public_check(function):
     assert np.isfinite(function(function.prox(RNG.normal(size=12), 1.0)))
 
 
+@pytest.mark.parametrize("kind", [pf.LeastSquares, pf.Huber, pf.Logistic])
+@pytest.mark.parametrize("A", [pf.Rowwise(RNG.normal(size=(4, 3))), RNG.normal(size=(4, 12))])
+def test_the_prox_of_a_loss_is_stationary(kind, A):
+    loss, x = kind(A, [0, 1, 1, 0]), RNG.normal(size=12)
+    z = loss.prox(x, 0.7)
+    np.testing.assert_allclose(x - z, 0.7 * loss.grad(z), atol=1e-5)
+
+
 def test_the_stiefel_projection_is_the_polar_factor():
     given = RNG.normal(size=(5, 3))
     np.testing.assert_allclose(pf.Stiefel((5, 3)).prox(given, 1.0), scipy.linalg.polar(given)[0])

@@ -10,6 +10,7 @@ import proxfuse as pf
 from proxfuse.problems import (
     affine_subspace_problem,
     convex_clustering_problem,
+    datasets,
     hyperplane_problem,
     pwa_problem,
     subspace_problem,
@@ -90,6 +91,14 @@ def test_fused_groups_are_those_of_the_exact_solution(engine):
     groups = pf.fused_groups(case.problem, pf.solve(case.problem, engine, tol=1e-9))
     np.testing.assert_array_equal(groups, graph.components(gaps < 1e-6))
     assert 1 < groups.max() < 30
+
+
+@pytest.mark.parametrize("noise", [0, 1e-8, 1e-6, 1e-4])
+@pytest.mark.parametrize("lam", [1e-6, 1.0])
+def test_an_optimum_that_rounding_hides_does_not_stall_the_solve(noise, lam):
+    lines = datasets.make_mixed_subspaces((1, 2, 3), 8, 60, noise=noise).X
+    problem = subspace_problem(lines, pf.knn_graph(lines, 8, metric="angle"), lam, np.ones(8))
+    assert pf.solve(problem, max_iter=5000).converged
 
 
 @pytest.mark.parametrize("scale", [1e-3, 1e3])

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, reduce
+from math import inf
 from operator import add
 from typing import TypeAlias
 
@@ -42,21 +43,30 @@ class Systems:
     size: int
     equations: AffineSet | None = None
     panels: Panels | None = None
+    least_sweeps: float = 0
+    """How many iterations doing without a factorisation is known to take."""
+    factorises: bool = True
+
+    def exact(self, parts: Sequence[Part]) -> Inverse:
+        """Invert M itself: by a factorisation while that is affordable, and otherwise by CG."""
+        inverse = self.factorised(parts) if self.factorises else None
+        self.factorises = inverse is not None
+        return inverse or self.iterative(parts)
 
     def bound(self, parts: Sequence[Part]) -> Inverse:
         """Invert a matrix that is at least M and needs no fill."""
         gram = self._total([bounded_gram(*part) for part in parts])
         return self._within_equations(_single_block(gram) or StarInverse(gram).solve)
 
-    def factorised(self, parts: Sequence[Part], *, force: bool = False) -> Inverse | None:
+    def factorised(self, parts: Sequence[Part]) -> Inverse | None:
         """Invert M by Cholesky, unless products with M would be cheaper or there is no matrix."""
-        if not all(has_dense_gram(operator, force) for operator, _ in parts):
+        if not all(has_dense_gram(operator, self.least_sweeps == inf) for operator, _ in parts):
             return None
         gram = self._total([operator.gram(weights) for operator, weights in parts])
         if gram.n_nodes == 1 or not len(gram.pairs):
             return self._within_equations(_single_block(gram) or StarInverse(gram).solve)
         if self.panels is None or not self.panels.fit(gram):
-            pattern = affordable_pattern(gram, self.size, force or self.panels is not None)
+            pattern = affordable_pattern(gram, self.size, inf if self.panels else self.least_sweeps)
             if pattern is None:
                 return None
             self.panels = Panels(pattern, gram.block_size)
