@@ -19,6 +19,7 @@ from .identified import Identified, brief, identified, scores
 from .lags import Variable
 from .orders import possible_lags
 from .records import Records, columns, experiments, table_of
+from .refitting import refitted
 from .selection import Search
 from .summary import Summary, summarise
 from .validation import Folds, Kind
@@ -136,7 +137,7 @@ class PWARX(BaseEstimator):
         # The matrices are small, and sums must not depend on the number of threads.
         with threadpool_limits(1):
             ranked = search.ranked(grid)
-            winner, dynamics, objective = search.refitted(ranked, tables)
+            winner, dynamics, objective = refitted(search, ranked, tables)
             lags = winner.family.lags
             self.model_: Identified = identified(dynamics, objective, lags, scaling)
 

@@ -1,7 +1,7 @@
 """Levenberg–Marquardt on the error of simulated runs."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol, Self, TypeVar
 
 import numpy as np
@@ -80,6 +80,10 @@ class Objective:
     targets: tuple[Target, ...]
     directions: Array
     ridge: float
+
+    def without_turning(self) -> Self:
+        """Let the boundaries only shift."""
+        return replace(self, directions=self.directions[:0])
 
     @np.errstate(all="ignore")
     def __call__(self, model: Adjustable) -> float:

@@ -5,15 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from proxfuse import Array
-
 from . import switched_starts
-from .committee import distilled, members
 from .lags import Lags
 from .pwa_route import Route
-from .refinement import Objective
 from .training import Trainer
-from .validation import LEAST_ERROR, Dynamics, Family, Folds, Kind, Path, Validated
+from .validation import LEAST_ERROR, Family, Folds, Kind, Path, Validated
 
 # Prices, as shares of the held-out error, that a richer model must earn.
 _REGRESSOR_PRICE, _HINGE_PRICE, _REFINEMENT_PRICE, _NONLINEAR_PRICE = 0.005, 0.002, 0.02, 0.03
@@ -66,30 +62,8 @@ class Search:
             found += validate(self._discontinuous, self._switched_families(orders, found))
         return sorted(found, key=cost)
 
-    def refitted(
-        self, ranked: Sequence[Validated], tables: list[Array]
-    ) -> tuple[Validated, Dynamics, Objective]:
-        """Return the winner, its model of all the ``tables``, and what that model minimises."""
-        winner, family = ranked[0], ranked[0].family
-        if family.kind == "continuous":
-            committee = members([c for c in ranked if c.family.kind == "continuous"])
-            # Hinges must stay parallel to keep a given number of cells.
-            return distilled(self.folds, committee, tables, may_turn=(self.n_modes or 0) <= 2)
-        trainer = self.folds.trainer(family, family.lags.runs(tables, family.lags.longest))
-        model: Dynamics
-        if family.kind == "linear":
-            model = trainer.least_squares()
-        else:
-            model = switched_starts.polished(
-                trainer, Route(self.n_modes, winner.size + 1, self.lam)
-            )
-        if winner.is_refined:
-            return winner, trainer.refined(model), trainer.objective()
-        return winner, model, trainer.objective((1,))
-
     def _continuous(self, trainer: Trainer) -> Path:
-        linear = trainer.refined(trainer.least_squares())
-        return [(model, True) for model in trainer.grown(linear, self.n_modes)]
+        return [(model, True) for model in trainer.grown(self.n_modes)]
 
     def _discontinuous(self, trainer: Trainer) -> Path:
         """Offer two modes, and as many as one-step errors bear; each as it comes, and refined."""

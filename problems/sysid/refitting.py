@@ -1,0 +1,105 @@
+"""Fitting the winner of a search to all the data."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from proxfuse import Array
+
+from . import switched_starts
+from .committee import members, tolerance, typical_members
+from .pwa_route import Route
+from .refinement import Objective, refine
+from .selection import Search
+from .training import Trainer
+from .validation import Dynamics, Family, Validated
+
+# A model with this few hinges may explain the plant if its rival cuts the linear error this many
+# times, and if it gives up no more than this share of that gain, in logarithms.
+_FEW_HINGES, _CLEAR_GAIN, _GIVEN_UP = 2, 4.0, 1 / 3
+# Weights of the committee's median and of the free run, where that of the shorter runs is one.
+_MEDIAN_WEIGHT, _FREE_RUN_WEIGHT = 2.0, 1 / 3
+# Starts × steps × samples stays within this budget, as far as the bounds after it allow. A long
+# record needs few steps, since they start from the optimum of a large sample.
+_BUDGET, _MOST_STARTS, _FEWEST_STEPS, _MOST_STEPS = 600_000, 4, 2, 20
+
+
+class Refit(NamedTuple):
+    """A candidate, its model of all the data, and what that model minimises on the data."""
+
+    candidate: Validated
+    model: Dynamics
+    objective: Objective
+
+
+def refitted(search: Search, ranked: Sequence[Validated], tables: list[Array]) -> Refit:
+    """Refit the best of ``ranked``, or the best linear model if that simulates ``tables`` better.
+
+    The folds cannot show an instability that only the refitted model or a longer run has.
+    """
+    refit = _refitted(search, ranked, tables)
+    linear = [candidate for candidate in ranked if candidate.family.kind == "linear"]
+    if ranked[0].family.kind == "linear" or not linear:
+        return refit
+
+    def free_run_error(refit: Refit) -> float:
+        free_run = _trainer(search, refit.candidate.family, tables).free_run()
+        return replace(free_run, ridge=0.0)(refit.model)
+
+    return min(refit, _refitted(search, linear, tables), key=free_run_error)
+
+
+def _refitted(search: Search, ranked: Sequence[Validated], tables: list[Array]) -> Refit:
+    winner = ranked[0]
+    if winner.family.kind == "continuous":
+        return _refitted_hinges(search, ranked, tables)
+    trainer = _trainer(search, winner.family, tables)
+    route = Route(search.n_modes, winner.size + 1, search.lam)
+    is_linear = winner.family.kind == "linear"
+    model = trainer.least_squares() if is_linear else switched_starts.polished(trainer, route)
+    if winner.is_refined:
+        return Refit(winner, trainer.refined(model), trainer.objective())
+    return Refit(winner, model, trainer.objective((1,)))
+
+
+def _refitted_hinges(search: Search, ranked: Sequence[Validated], tables: list[Array]) -> Refit:
+    """Fit a small model that suffices to the free run, and any other to its committee as well."""
+    n_samples = sum(map(len, tables))
+    n_starts = int(np.clip(_BUDGET // (_MOST_STEPS * n_samples), 1, _MOST_STARTS))
+    n_steps = int(np.clip(_BUDGET // n_samples, _FEWEST_STEPS, _MOST_STEPS))
+    small = _sufficient(ranked)
+    committee = [small] if small else members([c for c in ranked if c.family.kind == "continuous"])
+    refits = []
+    for candidate, start, median in typical_members(search.folds, committee)[:n_starts]:
+        # The median of models that do and do not switch on the inputs may depend on them.
+        on_inputs = any(member.family.on_inputs for member in committee)
+        trainer = _trainer(search, replace(candidate.family, on_inputs=on_inputs), tables)
+        measured = guided = trainer.free_run()
+        if not small:
+            free_run = replace(measured.targets[0], weight=_FREE_RUN_WEIGHT)
+            median = replace(median, weight=_MEDIAN_WEIGHT * len(search.folds.labels) / n_samples)
+            measured = trainer.objective()
+            guided = replace(measured, targets=(*measured.targets, free_run, median))
+        if search.n_modes and start.size > 1:  # Only parallel hinges keep the number of cells.
+            measured, guided = measured.without_turning(), guided.without_turning()
+        model = refine(start, guided, n_steps)
+        refits.append((guided(model), Refit(candidate, model, measured)))
+    return min(refits, key=lambda pair: pair[0])[1]
+
+
+def _sufficient(ranked: Sequence[Validated]) -> Validated | None:
+    """Return a model of few hinges that explains a clear nonlinearity as well as the best does."""
+
+    def excess(candidate: Validated) -> Array:
+        return np.asarray(np.log(candidate.errors / ranked[0].errors)[:, -1].mean(axis=1))
+
+    gain = min((excess(c).mean() for c in ranked if c.family.kind == "linear"), default=0.0)
+    small = (c for c in ranked if c.family.kind == "continuous" and c.size <= _FEW_HINGES)
+    tied = (c for c in small if excess(c).mean() <= min(tolerance(excess(c)), _GIVEN_UP * gain))
+    return next(tied, None) if gain > np.log(_CLEAR_GAIN) else None
+
+
+def _trainer(search: Search, family: Family, tables: list[Array]) -> Trainer:
+    return search.folds.trainer(family, family.lags.runs(tables, family.lags.longest))
