@@ -70,7 +70,7 @@ def candidates(case):
 
 
 def iterations_needed(run, is_accurate, patience):
-    """Return the iterations to an accurate answer and their time, or None if that takes too long."""
+    """Return the iterations and seconds to an accurate answer, or None if it takes too long."""
     count, spent, resumed = 0, 0.0, time.perf_counter()
 
     def watch(x):

@@ -36,7 +36,7 @@ class PrimalDual:
 
     Parameters
     ----------
-    relaxation : float, default 2
+    relaxation : float, default 1.9
         The length of the move, as a multiple of the way to (x̃, ũ). At most 2.
 
     Examples
@@ -47,7 +47,7 @@ class PrimalDual:
     array([2.5, 0. ])
     """
 
-    relaxation: float = 2.0
+    relaxation: float = 1.9
 
     def __post_init__(self) -> None:
         if not 0 < self.relaxation <= 2:
