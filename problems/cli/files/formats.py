@@ -36,7 +36,7 @@ def read_tables(path: Path, reading: Reading) -> dict[str, Table]:
         separator = _SEPARATOR_NAMES.get(reading.separator or "", reading.separator)
         if separator is not None and len(separator) != 1:
             raise ValueError("--separator takes one character, or the word tab or space.")
-        return {"": read_text(path.read_bytes(), separator, reading.decimal, reading.header)}
+        return {"": read_text(path, separator, reading.decimal, reading.header)}
     except Exception as error:  # Each library has its own errors for a damaged file.
         if type(error) is ValueError or isinstance(error, PermissionError | MemoryError):
             raise

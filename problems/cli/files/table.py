@@ -12,7 +12,7 @@ import pandas as pd
 from proxfuse import Array
 
 from .layout import Layout
-from .spelling import GAPS, is_gap, parse_number, tidy
+from .spelling import GAPS, is_gap, is_quantity, parse_number, tidy
 
 _TOTAL = re.compile(r"((grand |sub)?totals?|sum|mean|average):?", re.I)
 _LISTED_NAMES = 12
@@ -133,8 +133,8 @@ class Table:
             found = repr(cell) if isinstance(cell, str) else "the cell is empty or NaN"
             return f"{place}: a value is missing ({found}). Fill it in, or delete the sample."
         remedy = "Correct it, or choose other columns."
-        if row == 0 and isinstance(cell, str) and not self.transposed:
-            remedy += f" If this row holds the column names, pass --header {at[0]}."
+        if row == 0 and isinstance(cell, str) and not (is_quantity(tidy(cell)) and self.header):
+            remedy += f" If this row holds the column names, pass --header {at[self.transposed]}."
         return f"{place}: {str(cell)!r} is not a finite number. {remedy}"
 
 

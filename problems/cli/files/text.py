@@ -5,10 +5,11 @@ import io
 import re
 from dataclasses import replace
 from itertools import chain, islice
+from pathlib import Path
 from statistics import mode
 
 import pandas as pd
-from charset_normalizer import from_bytes
+from charset_normalizer import from_path
 
 from .layout import TOP_ROWS, Layout, find_layout
 from .spelling import decimal_mark, tidy
@@ -25,13 +26,9 @@ _UNIT_AFTER_NAME = re.compile(r"(?<=\w) +(?=[\[(][^\d])")
 _COMMA_NUMBER = re.compile(r"[-+]?\d+(,\d+)?(e[-+]?\d+)?", re.I)
 
 
-def read_text(data: bytes, separator: str | None, decimal: str | None, header: int | None) -> Table:
+def read_text(path: Path, separator: str | None, decimal: str | None, header: int | None) -> Table:
     """Read a text table. What is given as None is found from the text."""
-    text = str(from_bytes(data, cp_isolation=_ENCODINGS, threshold=float("inf")).best())
-    if "\0\0" in text or "\0" in text[:_SNIFFED_LENGTH]:
-        raise ValueError("This is not a text table. Save it as CSV, or use its format's suffix.")
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
-    data = text.encode()
+    data = _as_utf8(path)
     lines = [line.decode() for line in islice(io.BytesIO(data), TOP_ROWS)]
     separator = separator or _separator([line.strip() for line in lines if line.strip()], decimal)
     if separator == " ":
@@ -61,6 +58,13 @@ def read_text(data: bytes, separator: str | None, decimal: str | None, header: i
     table = Table.from_body(body, layout, decimal)
     _check_widths(table, separator)
     return table
+
+
+def _as_utf8(path: Path) -> bytes:
+    text = str(from_path(path, cp_isolation=_ENCODINGS, threshold=float("inf")).best())
+    if "\0\0" in text or "\0" in text[:_SNIFFED_LENGTH]:
+        raise ValueError("This is not a text table. Save it as CSV, or use its format's suffix.")
+    return text.replace("\r\n", "\n").replace("\r", "\n").encode()
 
 
 def _separator(lines: list[str], decimal: str | None) -> str:
