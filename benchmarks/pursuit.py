@@ -158,8 +158,9 @@ def fit_at_size(n_samples, seed):
         np.save(path := Path(folder) / "X.npy", data.X)
         bases, wall, cpu, memory, cleaning = pool.submit(measured_fit, path).result()
     print(
-        f"n = {n_samples:,}: subspace error {subspace_error(data.bases, bases):.0e}, fit {wall:.2f} s "
-        f"({cpu:.2f} s of CPU), clean {cleaning:.3f} s, peak memory {memory:.1f} times the data"
+        f"n = {n_samples:,}: subspace error {subspace_error(data.bases, bases):.0e}, "
+        f"fit {wall:.2f} s ({cpu:.2f} s of CPU), clean {cleaning:.3f} s, "
+        f"peak memory {memory:.1f} times the data"
     )
     return data.X, wall, cpu
 
@@ -189,7 +190,7 @@ if __name__ == "__main__":
     parser.add_argument(
         "--shared", type=Path, default=Path(__file__).resolve().parents[2] / "shared"
     )
-    parser.add_argument("--seed", type=int, default=10_000)
+    parser.add_argument("--seed", type=int, default=20_000)
     arguments = parser.parse_args()
     if unknown := set(arguments.cases) - set(CASES):
         parser.error(f"unknown case {unknown.pop()}")

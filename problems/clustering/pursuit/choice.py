@@ -11,7 +11,7 @@ from .subspace import RESOLUTION
 from .union import Union
 
 # Nats per entry for each unit of roughness and of disorder. Measured on motion sequences, where
-# anything from 4 to 8 halves the error.
+# anything from 4 to 6 halves the error.
 _CAUTION = 6.0
 
 

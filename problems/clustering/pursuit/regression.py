@@ -37,7 +37,7 @@ def regress_rows(
     """Improve ``coefficients`` and ``scales`` in place, and write the negative log-likelihoods.
 
     NaN in ``X`` is a missing entry, and a scale of zero marks a row that starts afresh. Columns
-    that are not ``live`` fit whatever the coefficients, so they may not shrink s while it is in use.
+    that are not ``live`` fit whatever the coefficients, so they may not narrow the weights.
     """
     dim, n_features = axes.shape
     residual, seen, work = np.empty(n_features), np.empty(n_features), np.empty((2, n_features))

@@ -32,13 +32,14 @@ _GRAPHS = (
     _View(low_rank=True, share=1.0, ridge=False),
     _View(low_rank=True, share=0.5, ridge=False),
 )
+# Starts are compared after a few rounds of refining. The winner usually settles in under ten.
 _TRIAL_ROUNDS = 2
 _FINAL_ROUNDS = 30
 _GROWTH_ROUNDS = 3
 _GROWTH_STEPS = 3
 _SETTLING_STEPS = 10
 _FAILED_RESEEDS = 4
-# After a failure the next seed is drawn from fewer, worse rows, in case the missing cluster is small.
+# After a failure the next seed comes from fewer, worse rows, as the missing cluster may be small.
 _POOL_SHRINKAGE = 0.35
 
 
@@ -102,10 +103,9 @@ class Search:
         while len(self.dims) > 1 and failures < _FAILED_RESEEDS:
             best, second = np.sort(union.costs, axis=1).T[:2]
             spare = int(np.bincount(union.labels, second - best, len(self.dims)).argmin())
-            costs: Array = np.where(union.labels == spare, second, best)
-            grown = self._grow(
-                costs, _POOL_SHRINKAGE**failures / len(self.dims), self.dims[spare], rng
-            )
+            costs = np.delete(union.costs, spare, axis=1).min(axis=1)
+            share = _POOL_SHRINKAGE**failures / len(self.dims)
+            grown = self._grow(costs, share, self.dims[spare], rng)
             trial, target = union.with_subspace(spare, *grown), union.objective - SETTLED
             failures += 1
             if trial.objective < target:
@@ -121,10 +121,9 @@ class Search:
         size = 2 * (dim + self.affine) + 1
         pool = np.argsort(costs, kind="stable")[-max(int(share * len(costs)), size) :]
         subspace = local_start(self.cleaned[pool], size, dim, self.affine, rng)
-        rows = self.X[pool]
-        for n_members in np.geomspace(
-            size, max(size, min(len(pool), len(costs) / len(self.dims)) / 2), _GROWTH_ROUNDS
-        ):
+        # Half of a typical cluster is enough to fit, and is unlikely to include strangers.
+        rows, enough = self.X[pool], min(len(pool), len(costs) / len(self.dims)) / 2
+        for n_members in np.geomspace(size, max(size, enough), _GROWTH_ROUNDS):
             fits = subspace.regress(rows, _GROWTH_STEPS)
             members = np.argsort(fits.costs)[: round(n_members)]
             subspace = subspace.refit(rows[members], self.affine, _GROWTH_STEPS, fits.take(members))

@@ -25,7 +25,8 @@ _KERNEL_POWER = 4
 def medians(rows: Array) -> Array:
     """Return the upper median of each row's numbers, or zero. Much faster than ``nanmedian``."""
     middle = np.count_nonzero(rows == rows, axis=1) // 2
-    return np.nan_to_num(np.sort(rows)[np.arange(len(rows)), middle])  # NaN sorts last.
+    values: Array = np.sort(rows)[np.arange(len(rows)), middle]  # NaN sorts last.
+    return np.nan_to_num(values)
 
 
 def rough_clean(X: Array, rank: int) -> Array:

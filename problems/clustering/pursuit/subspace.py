@@ -74,9 +74,8 @@ class NoisySubspace:
         dim, n_features = self.axes.shape
         fits = start or RowFits(np.zeros((len(X), dim)), np.zeros(len(X)), np.empty(len(X)))
         # The more entries a row has to spare, the further its own scale is trusted over the noise.
-        return self._regress(
-            X, _CAUCHY_SCALE * self.noise / (n_features - dim) ** 0.5, max_steps, fits
-        )
+        least_scale = _CAUCHY_SCALE * self.noise / (n_features - dim) ** 0.5
+        return self._regress(X, least_scale, max_steps, fits)
 
     def denoise(self, X: Array, fits: RowFits) -> Array:
         """Return each row's point on the subspace, with weights that are efficient for noise."""
@@ -95,8 +94,8 @@ class NoisySubspace:
 
     def _live_columns(self) -> Array:
         """Mark the columns that vary along the subspace: the others agree with any coefficients."""
-        variances = np.einsum("pf,pf->f", self.axes, self.axes)
-        live = variances >= _DEAD_SHARE * variances.mean()
+        variances: Array = np.einsum("pf,pf->f", self.axes, self.axes)
+        live: Array = variances >= _DEAD_SHARE * variances.mean()
         # A few dead columns do no harm, and the kernel is faster without any.
         return live if len(self.axes) <= live.sum() < _MOSTLY * len(live) else np.ones_like(live)
 
