@@ -18,7 +18,7 @@ from proxfuse.problems.clustering.subspaces import fit_subspaces, subspace_dista
 
 FIGURES = Path(__file__).resolve().parents[1] / "figures"
 FIRST_SEED = 1000
-PAPER_LAMS = np.geomspace(1e-7, 1e-1, 31)
+PAPER_LAMS = np.geomspace(1e-6, 2e-3, 70)  # Groups come and go within a factor of two.
 
 
 @dataclass(frozen=True)
@@ -89,25 +89,30 @@ def example_1(_):
         print(f"  quantile {share}: {np.quantile(angles, share, axis=0).round(1)}")
 
 
+def draw_path(example, X, path, best, name):
+    figure, (left, right) = plt.subplots(1, 2, figsize=(10, 3.8), layout="constrained")
+    plots.plot_subspaces(example.lines(X, path[best]), X, ax=left)
+    left.set_title(f"λ = {PAPER_LAMS[best]:.1g}, the best in hindsight")
+    residuals = np.array([example.residual(X, groups) for groups in path])
+    curve = problems.FusionPath(PAPER_LAMS, np.max(path, axis=1) + 1, residuals)
+    plots.plot_path(Bunch(path_=curve, lam_=PAPER_LAMS[best]), ax=right)
+    save(figure, name)
+
+
 def sum_of_norms_example(example, n_draws, name):
-    rows = []
+    rows, runs = [], []
     for seed in range(FIRST_SEED, FIRST_SEED + n_draws):
         data, lams = example.draw(random_state=seed), [*PAPER_LAMS, example.printed_lam]
         *path, printed = example.groupings(data.X, direction(seed), lams)
         errors = [clustering_error(data.labels, groups) for groups in path]
         best = np.argmin(errors)
         rows.append([printed.max() + 1, lams[best], errors[best], true_error(data)])
-        if seed == FIRST_SEED:
-            figure, (left, right) = plt.subplots(1, 2, figsize=(10, 3.8), layout="constrained")
-            plots.plot_subspaces(example.lines(data.X, path[best]), data.X, ax=left)
-            left.set_title(f"λ = {lams[best]:.1g}, the best in hindsight")
-            residuals = [example.residual(data.X, groups) for groups in path]
-            curve = problems.FusionPath(PAPER_LAMS, np.max(path, axis=1) + 1, np.array(residuals))
-            plots.plot_path(Bunch(path_=curve, lam_=lams[best]), ax=right)
-            save(figure, name)
+        runs.append((data.X, path, best))
+    median = np.argsort(np.array(rows)[:, 2])[(n_draws - 1) // 2]
+    draw_path(example, *runs[median], name)
     counts, lams, errors, floors = np.transpose(rows)
     print(f"Example {example.number}, {n_draws} draws")
-    print(f"  one group at the printed λ in {np.sum(counts == 1)}; counts {counts.astype(int)}")
+    print(f"  one group at the printed λ in {np.sum(counts == 1)}")
     print(f"  best λ: median {np.median(lams):.1g}, from {lams.min():.1g} to {lams.max():.1g}")
     print(f"  its error: mean {errors.mean():.1%}, from {errors.min():.1%} to {errors.max():.1%}")
     print(f"  nearest true line: {floors.mean():.1%}")
@@ -118,7 +123,7 @@ def example_2(n_draws):
     data = EXAMPLE_2.draw(random_state=FIRST_SEED)
     along = np.arctan2(*data.bases[0][::-1, 0])  # At right angles to the first normal.
     for degrees in (1, 3, 10, 30, 60):
-        turn = along - np.radians(degrees)
+        turn = along + np.radians(degrees)
         path = EXAMPLE_2.groupings(data.X, [np.cos(turn), np.sin(turn)], PAPER_LAMS)
         error = min(clustering_error(data.labels, groups) for groups in path)
         print(f"  a {degrees}° from orthogonal to a normal: best error {error:.1%}")

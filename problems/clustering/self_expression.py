@@ -11,7 +11,7 @@ from ..specs.low_rank_representation import low_rank_coefficients, low_rank_repr
 from ..specs.sparse_representation import representable, sparse_representation_problem
 
 # An affinity needs the pattern of the coefficients, not their digits.
-_SPARSE_TOL, _LOW_RANK_TOL = 1e-2, 1e-3
+_SPARSE_TOL, _LOW_RANK_TOL = 5e-2, 1e-3
 # Of the λ at which a typical sample uses no other. Much smaller shares begin to fit the noise.
 _SPARSE_SHARE = 1 / 20
 # Of the λ at which a singular value of median size, which is noise, is reproduced exactly.

@@ -18,6 +18,7 @@ from .surface_mixture import Scored, SurfaceEM, log_gaussian
 
 _MAX_ARCS = 80
 _MAX_SURFACES = 20
+_PATIENCE = 3  # Among many crossing surfaces, the first few hardly stand out from the rest.
 _ROUNDS = 4
 _TRIALS = 3  # Of the best candidates, each refined before one is taken.
 _LEEWAY = 2.0  # A candidate is judged at this multiple of the noise, as it is yet to be refined.
@@ -62,12 +63,13 @@ class _Search:
 
     def best(self) -> Scored:
         """Add surfaces while that pays, then take the first move that helps until none does."""
-        fit = self._extended(self.candidates[:0])
-        while len(fit.memberships) < (self.n_surfaces or _MAX_SURFACES):
-            larger = self._extended(fit.mixture.coefficients)
-            if self.n_surfaces is None and larger.score <= fit.score:
-                break
-            fit = larger
+        fit = larger = self._extended(self.candidates[:0])
+        while len(larger.memberships) < (
+            self.n_surfaces or min(len(fit.memberships) + _PATIENCE, _MAX_SURFACES)
+        ):
+            larger = self._extended(larger.mixture.coefficients)
+            if self.n_surfaces or larger.score > fit.score:
+                fit = larger
         for _ in range(_MAX_MOVES):
             target = fit.score + _LEAST_GAIN
             better = next((move for move in self._moves(fit) if move.score > target), None)
