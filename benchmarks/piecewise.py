@@ -155,7 +155,7 @@ def jumps(options):
 
 
 def f1_score(breakpoints, annotations, margin=5):
-    """Score as van den Burg and Williams (2020) do. The start of the series counts as a change."""
+    """Take precision on all the marks and recall by annotator. Row 0 counts as a change."""
 
     def hits(marked):
         unused = set(found)

@@ -21,7 +21,7 @@ def fused_groupings(
     """Solve (20) at ``lam``, or along a path. Return the path and a row of labels for each λ.
 
     Each of ``reweight`` rounds first divides every edge's weight by 1 + (its jump / the mean jump),
-    as in the reweighted ℓ1 method of Candès, Wakin and Boyd (2008). The path's residuals are root
+    as in reweighted ℓ1 minimisation. The path's residuals are root
     mean square errors, with the outputs multiplied by ``units``.
     """
     problem = _problem(samples, graph)

@@ -70,7 +70,7 @@ def best_cuts(
 def cheapest_partition(grams: Array, min_size: int, edges: Indices, price: float) -> Indices:
     """Minimise cost + price·(number of segments) exactly, over cuts at ``edges``.
 
-    This is dynamic programming with the pruning of Killick, Fearnhead and Eckley (2012).
+    This is dynamic programming with the pruning of the PELT method.
     ``grams[i]`` covers edges[i] to edges[i + 1]. Entry j of the result is the edge at which the
     last segment starts, in the best partition that ends at edge j.
     """

@@ -13,7 +13,7 @@ from .samples import Samples
 from .segment_costs import best_cuts, cheapest_partition
 from .segment_noise import blocks
 
-# A breakpoint's position costs as much as two parameters (Zhang and Siegmund, 2007).
+# A breakpoint is the best of N positions, so it fits noise as well as two parameters do.
 _POSITION_PRICE = 2
 # A window is tried at this many cuts. Those that are chosen get an exact position afterwards.
 _CUTS_PER_WINDOW = 16
