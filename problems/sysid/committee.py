@@ -15,21 +15,14 @@ from proxfuse import Array
 from .lags import Lags
 from .refinement import Target
 from .simulation import Runs
-from .validation import Dynamics, Family, Folds, Validated
+from .validation import Dynamics, Family, Folds, Validated, is_tied
 
-# A member's held-out error may exceed the best by this share, plus its spread over the folds.
-_TOLERANCE = 0.1
 _SIZES_PER_FAMILY, _RICH_SIZE = 3, 6
 # The record is replayed with its inputs delayed at random, and scaled by each of these.
 _DRIVES = (0.9, 1.05, 1.2, 1.35)
 _REPLAY_HORIZON = 256
 # Stands for the response of a member that has diverged.
 _FAR = 1e6
-
-
-def tolerance(excess: Array) -> float:
-    """Return the largest mean of these log error ratios that the folds cannot tell from zero."""
-    return float(_TOLERANCE + excess.std())
 
 
 def members(ranked: Sequence[Validated]) -> list[Validated]:
@@ -40,9 +33,8 @@ def members(ranked: Sequence[Validated]) -> list[Validated]:
     best = ranked[0]
     families: dict[Family, list[Validated]] = {}
     for candidate in sorted(ranked, key=lambda candidate: -candidate.size):
-        excess = candidate.log_errors - best.log_errors
         if (
-            excess.mean() <= tolerance(excess)
+            is_tied(candidate.log_errors - best.log_errors)
             and candidate.family.lags.na >= best.family.lags.na
             and candidate.size >= min(best.size, _RICH_SIZE)
         ):

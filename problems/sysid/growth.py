@@ -1,7 +1,6 @@
 """Growing a hinge model: add the hinges that promise most, then refine everything."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -19,12 +18,10 @@ _RANKING_SAMPLES = 4096
 _JITTER = 1e-10
 # A static fit has no simulation to stabilise; its ridge only settles ties.
 _STATIC_RIDGE = 1e-3
-_STATIC_MIXTURES, _STATIC_STEPS = 8, 25
+_STATIC_MIXTURES = 8
 
 
-def add_hinges(
-    model: Hinges, objective: Objective, normals: Array, count: int, max_iter: int = 20
-) -> Hinges:
+def add_hinges(model: Hinges, objective: Objective, normals: Array, count: int) -> Hinges:
     """Add one hinge or two, starting along rows of ``normals``, and refine the model.
 
     Two are chosen jointly, since a step, such as Coulomb friction, needs both to be of any use.
@@ -35,9 +32,7 @@ def add_hinges(
     positions = normals @ regressors[:: len(regressors) // _RANKING_SAMPLES + 1].T
     gates = np.repeat(normals, len(_KNOTS), axis=0)
     gates[:, -1] = -np.quantile(positions, _KNOTS, axis=1).T.ravel()
-    return refine(
-        model.with_gates(_best_gates(model, objective, gates, count)), objective, max_iter
-    )
+    return refine(model.with_gates(_best_gates(model, objective, gates, count)), objective)
 
 
 @np.errstate(all="ignore")
@@ -67,7 +62,7 @@ def _best_gates(model: Hinges, objective: Objective, gates: Array, count: int) -
 def parallel_hinges(model: Hinges, objective: Objective, normals: Array, count: int) -> Hinges:
     """Add ``count`` hinges along one normal, which make exactly ``count`` + 1 cells."""
     model = add_hinges(model, objective, normals, 1)
-    fixed = replace(objective, directions=normals[:0])
+    fixed = objective.without_turning()
     while (missing := count - len(model.gates)) > 0:
         model = add_hinges(model, fixed, model.normals[:1], min(missing, 2))
     return model
@@ -101,5 +96,5 @@ def fit_hinges(
     objective = Objective((Target(runs),), axes, _STATIC_RIDGE / len(X))
     models = [Hinges.affine(runs.regressors, runs.outputs)]
     for _ in range(max_hinges):
-        models.append(add_hinges(models[-1], objective, normals, 1, _STATIC_STEPS))
+        models.append(add_hinges(models[-1], objective, normals, 1))
     return models

@@ -9,16 +9,17 @@ import numpy as np
 from proxfuse import Array
 
 from . import switched_starts
-from .committee import members, tolerance, typical_members
+from .committee import members, typical_members
 from .pwa_route import Route
 from .refinement import Objective, refine
 from .selection import Search
 from .training import Trainer
-from .validation import Dynamics, Family, Validated
+from .validation import Dynamics, Family, Validated, is_tied
 
 # A model with this few hinges may explain the plant if its rival cuts the linear error this many
 # times, and if it gives up no more than this share of that gain, in logarithms.
 _FEW_HINGES, _CLEAR_GAIN, _GIVEN_UP = 2, 4.0, 1 / 3
+_LEAD_UP = (128, 1024)
 # Weights of the committee's median and of the free run, where that of the shorter runs is one.
 _MEDIAN_WEIGHT, _FREE_RUN_WEIGHT = 2.0, 1 / 3
 # Starts × steps × samples stays within this budget, as far as the bounds after it allow. A long
@@ -72,20 +73,24 @@ def _refitted_hinges(search: Search, ranked: Sequence[Validated], tables: list[A
     small = _sufficient(ranked)
     committee = [small] if small else members([c for c in ranked if c.family.kind == "continuous"])
     refits = []
-    for candidate, start, median in typical_members(search.folds, committee)[:n_starts]:
+    for candidate, model, median in typical_members(search.folds, committee)[:n_starts]:
         # The median of models that do and do not switch on the inputs may depend on them.
         on_inputs = any(member.family.on_inputs for member in committee)
         trainer = _trainer(search, replace(candidate.family, on_inputs=on_inputs), tables)
-        measured = guided = trainer.free_run()
-        if not small:
-            free_run = replace(measured.targets[0], weight=_FREE_RUN_WEIGHT)
-            median = replace(median, weight=_MEDIAN_WEIGHT * len(search.folds.labels) / n_samples)
+        if small:
+            measured = trainer.free_run()
+            # Ever longer runs lead to a better optimum than the free run does at once.
+            stages = [trainer.objective((horizon,)) for horizon in _LEAD_UP] + [measured]
+        else:
             measured = trainer.objective()
-            guided = replace(measured, targets=(*measured.targets, free_run, median))
-        if search.n_modes and start.size > 1:  # Only parallel hinges keep the number of cells.
-            measured, guided = measured.without_turning(), guided.without_turning()
-        model = refine(start, guided, n_steps)
-        refits.append((guided(model), Refit(candidate, model, measured)))
+            free_run = replace(trainer.free_run().targets[0], weight=_FREE_RUN_WEIGHT)
+            median = replace(median, weight=_MEDIAN_WEIGHT * len(search.folds.labels) / n_samples)
+            stages = [replace(measured, targets=(*measured.targets, free_run, median))]
+        if search.n_modes and model.size > 1:  # Only parallel hinges keep the number of cells.
+            measured, *stages = (stage.without_turning() for stage in (measured, *stages))
+        for stage in stages:
+            model = refine(model, stage, n_steps)
+        refits.append((stages[-1](model), Refit(candidate, model, measured)))
     return min(refits, key=lambda pair: pair[0])[1]
 
 
@@ -97,8 +102,10 @@ def _sufficient(ranked: Sequence[Validated]) -> Validated | None:
 
     gain = min((excess(c).mean() for c in ranked if c.family.kind == "linear"), default=0.0)
     small = (c for c in ranked if c.family.kind == "continuous" and c.size <= _FEW_HINGES)
-    tied = (c for c in small if excess(c).mean() <= min(tolerance(excess(c)), _GIVEN_UP * gain))
-    return next(tied, None) if gain > np.log(_CLEAR_GAIN) else None
+    tied = [c for c in small if is_tied(excess(c)) and excess(c).mean() <= _GIVEN_UP * gain]
+    if gain < np.log(_CLEAR_GAIN):
+        return None
+    return min(tied, key=lambda c: (c.size, c.family.on_inputs), default=None)
 
 
 def _trainer(search: Search, family: Family, tables: list[Array]) -> Trainer:

@@ -1,7 +1,8 @@
 """Choosing the orders and the kind and size of model by held-out simulation error."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -9,10 +10,12 @@ from . import switched_starts
 from .lags import Lags
 from .pwa_route import Route
 from .training import Trainer
-from .validation import LEAST_ERROR, Family, Folds, Kind, Path, Validated
+from .validation import LEAST_ERROR, Family, Folds, Kind, Path, Validated, is_tied
 
 # Prices, as shares of the held-out error, that a richer model must earn.
 _REGRESSOR_PRICE, _HINGE_PRICE, _REFINEMENT_PRICE, _NONLINEAR_PRICE = 0.005, 0.002, 0.02, 0.03
+# The best of many models wins by luck too. A lead must exceed its spread over the folds, or this.
+_CONVINCING = 0.1
 # Times the square of the added modes. Many modes only tile a smooth map, and extrapolate badly.
 _MODE_PRICE = 0.015
 # Besides the best orders of an ARX model, nonlinear models try those nearest to these.
@@ -51,7 +54,7 @@ class Search:
         if "linear" in self.kinds:
             found += validate(_linear, [Family("linear", lags) for lags in orders])
             if min(found, key=cost).errors.max() <= LEAST_ERROR:
-                return sorted(found, key=cost)
+                return _in_order(found)
         if "continuous" in self.kinds:
             families = [Family("continuous", lags) for lags in orders]
             if self.folds.switch_on is None:
@@ -59,29 +62,58 @@ class Search:
                 families += [Family("continuous", lags, False) for lags in orders if lags.na]
             found += validate(self._continuous, families)
         if "discontinuous" in self.kinds:
-            found += validate(self._discontinuous, self._switched_families(orders, found))
-        return sorted(found, key=cost)
+            found += self._switched(orders, found)
+        return _in_order(found)
 
     def _continuous(self, trainer: Trainer) -> Path:
         return [(model, True) for model in trainer.grown(self.n_modes)]
 
-    def _discontinuous(self, trainer: Trainer) -> Path:
+    def _discontinuous(self, max_modes: int, trainer: Trainer) -> Path:
         """Offer two modes, and as many as one-step errors bear; each as it comes, and refined."""
-        found = switched_starts.finalists(trainer, Route(self.n_modes, _MAX_MODES, self.lam))
+        found = switched_starts.finalists(trainer, Route(self.n_modes, max_modes, self.lam))
         most = max(found)
         counts = [most] if self.n_modes else [min((k for k in found if k > 1), default=1), most]
         refined = {count: trainer.refined(found[count]) for count in set(counts)}
         return [pair for k in counts for pair in [(found[k], False), (refined[k], True)]]
 
-    def _switched_families(self, orders: list[Lags], rivals: list[Validated]) -> list[Family]:
-        """Return the best orders for a switched model, unless it has no chance against ``rivals``."""
+    def _switched(self, orders: list[Lags], rivals: list[Validated]) -> list[Validated]:
+        """Validate switched models at the best orders, if a pilot fit gives them a chance."""
         best = min(rivals, key=cost, default=None)
         tried = dict.fromkeys(orders if best is None else [*orders[:2], best.family.lags])
         families = [Family("discontinuous", lags) for lags in tried]
-        pilots = self.folds.validate(self._discontinuous, families, in_sample=True)
+        pilots = self.folds.validate(partial(self._discontinuous, _MAX_MODES), families, True)
         if best is not None:
             pilots = [c for c in pilots if c.size and cost(c) < cost(best) + _PROMISING]
-        return [pilot.family for pilot in sorted(pilots, key=cost)[:1]]
+        if not pilots:
+            return []
+        # Higher orders fit their own training data better, so a tie goes to the lowest.
+        leader = min(pilots, key=cost)
+        tied = [c for c in pilots if is_tied(c.log_errors - leader.log_errors)]
+        family = min((c.family for c in tied), key=lambda family: family.lags.n_regressors)
+        n_modes = 1 + max(c.size for c in pilots if c.family == family)
+        return self.folds.validate(partial(self._discontinuous, n_modes), [family])
+
+
+def _in_order(candidates: list[Validated]) -> list[Validated]:
+    """Sort by cost, but put a linear model, then an unrefined one, first unless clearly beaten."""
+    ranked = sorted(candidates, key=cost)
+    ranked = _first_if_close(ranked, lambda c: c.family.kind == "linear", _CONVINCING)
+    kind, size = ranked[0].family.kind, ranked[0].size
+    # One wrong switch sends a run astray, so the errors of switched models scatter widely.
+    lead = _CONVINCING if kind == "linear" else np.inf
+    return _first_if_close(
+        ranked, lambda c: (c.family.kind, c.size, c.is_refined) == (kind, size, False), lead
+    )
+
+
+def _first_if_close(
+    ranked: list[Validated], is_simple: Callable[[Validated], bool], convincing: float
+) -> list[Validated]:
+    simple = next(filter(is_simple, ranked), ranked[0])
+    doubt = min((simple.log_errors - ranked[0].log_errors).std(), convincing)
+    if cost(simple) > cost(ranked[0]) + doubt:
+        return ranked
+    return [simple, *(other for other in ranked if other is not simple)]
 
 
 def _arx(trainer: Trainer) -> Path:

@@ -28,6 +28,8 @@ Fit: TypeAlias = Callable[[Trainer], Path]
 # Held-out errors of scaled outputs below the first figure are rounding, and those above the second
 # are all alike a failure.
 LEAST_ERROR, _MOST_ERROR = 1e-5, 3.0
+# Errors that differ by less than this share, plus its spread over the folds, are a tie.
+_TIE = 0.1
 
 
 @dataclass(frozen=True)
@@ -166,6 +168,11 @@ class Folds:
         path = fit(self.trainer(family, seen, folds[0] + 1))
         held = [runs.only(self.labels == fold) for fold in folds]
         return [[(*trial, _errors(trial[0], part)) for trial in path] for part in held]
+
+
+def is_tied(excess: Array) -> bool:
+    """Tell whether log error ratios, one for each fold, are too small or too mixed to count."""
+    return bool(excess.mean() <= _TIE + excess.std())
 
 
 def _errors(model: Dynamics, runs: Runs) -> Array:

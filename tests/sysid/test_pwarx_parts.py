@@ -71,7 +71,9 @@ def test_cells_are_exactly_the_feasible_sign_patterns(n_hinges, n_features):
 
     def is_feasible(cell):
         sides = np.where(cell, -1, 1)[:, None] * model.gates
-        return linprog(np.zeros(n_features), sides[:, :-1], -sides[:, -1], bounds=(None, None)).success
+        return linprog(
+            np.zeros(n_features), sides[:, :-1], -sides[:, -1], bounds=(None, None)
+        ).success
 
     cells = model.cells()
     assert set(map(tuple, cells)) == set(filter(is_feasible, product([0, 1], repeat=n_hinges)))
