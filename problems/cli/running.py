@@ -15,7 +15,7 @@ from .outcome import Outcome, format_number
 from .progress import working
 from .results import check_folder, render, write
 
-_PRINTED_ROWS, _PRINTED_COLUMNS = 20, 10
+_PRINTED_ROWS, _PRINTED_COLUMNS = 15, 8
 _FOR_DEVELOPERS = (DeprecationWarning, PendingDeprecationWarning, ImportWarning, ResourceWarning)
 
 
@@ -68,12 +68,10 @@ def _summary(outcome: Outcome) -> str:
         "\n".join(f"  {name:{width}}  {value}" for name, value in outcome.figures.items()),
     ]
     for table in list(outcome.tables.values())[:1]:
-        shown = table.to_string(
-            index=False,
-            max_rows=_PRINTED_ROWS,
-            max_cols=_PRINTED_COLUMNS,
-            float_format=format_number,
-        )
+        top = table.head(_PRINTED_ROWS)
+        shown = top.to_string(index=False, max_cols=_PRINTED_COLUMNS, float_format=format_number)
+        if len(top) < len(table):
+            shown += f"\n... and {len(table) - len(top):,} more"
         parts.append("\n".join(f"  {line}" for line in shown.splitlines()))
     parts.append("\n".join(f"Note: {note}" for note in outcome.notes))
     return "\n\n".join(filter(None, parts))

@@ -204,6 +204,15 @@ def test_a_demo_finds_what_was_planted_and_shows_its_command(succeed, example):
         assert again["breakpoints"] == summary["breakpoints"]
 
 
+@pytest.mark.usefixtures("no_pictures")
+def test_the_printed_summary_is_short(proxfuse):
+    save("steps.csv", {"level": np.repeat(np.arange(20) % 2, 10), "site": "north"})
+    lines = proxfuse("segment steps.csv --segments 20").stdout.splitlines()
+    assert lines[0] == "20 segments in 200 samples of level"
+    assert "  ... and 5 more" in lines
+    assert "Note: Columns left out: site (text). Name them to use them." in lines
+
+
 def test_users_text_stays_text(succeed):
     names = ["<script>alert(1)</script>", "=1+1", r"$\nope{$", *"abcdefghijklm"]
     save("<b>.csv", pd.DataFrame(CORRUPTED.X, columns=names), note="@SUM(A1)")
