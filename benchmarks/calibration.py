@@ -35,8 +35,9 @@ def true_errors(rng):
         optimum = min(case.optimum, *values)
     except (cp.SolverError, TypeError):  # Clarabel gives up on some badly scaled draws.
         optimum = min(pf.solve(case.problem, tol=tol / 100, max_time=2).objective, *values)
+    size = max(optimum, 1e-9 * case.value(np.ones(case.x.shape)))  # The optimum may be zero.
     return [
-        (value / optimum - 1) / tol if result.converged else np.nan
+        (value - optimum) / size / tol if result.converged else np.nan
         for value, result in zip(values, results, strict=True)
     ]
 

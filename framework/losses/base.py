@@ -11,6 +11,7 @@ from ..arrays import Array, finite_array, flat, non_negative
 from ..operators.base import Operator
 from ..operators.foreign import OperatorLike, as_operator
 from ..operators.identity import Identity
+from ..prox.composed import Composed
 from ..prox.misfits import Misfit
 
 
@@ -56,6 +57,10 @@ class Loss(pyproximal.ProxOperator):
         """Return (g, A) if the loss is g(Ax) and g has a prox."""
         return None
 
+    def as_prox(self) -> Composed | None:
+        """Return the loss as a function with a closed-form prox, if it has one."""
+        return None
+
 
 class PredictionLoss(Loss):
     """A misfit between the predictions Ax and the targets y."""
@@ -88,13 +93,13 @@ class PredictionLoss(Loss):
 
     def prox(self, x: ArrayLike, tau: float) -> Array:
         """Minimise f(z) + ‖z − x‖² / 2τ over z: in closed form if A has orthogonal rows."""
-        if self.operator.row_energies is None:
-            return super().prox(x, tau)
-        energies = np.where(self.operator.row_energies > 0, self.operator.row_energies, 1)
-        predictions = self.operator.times(flat(x))
-        change = self.misfit.prox(predictions, tau * energies) - predictions
-        change = change.reshape(len(energies), -1) / energies[:, None]
-        return np.asarray(x + self.operator.transpose_times(flat(change)).reshape(np.shape(x)))
+        whole = self.as_prox()
+        return super().prox(x, tau) if whole is None else whole.prox(x, tau)
+
+    def as_prox(self) -> Composed | None:
+        """Return the loss as a function with a closed-form prox, if A has orthogonal rows."""
+        energies = self.operator.row_energies
+        return None if energies is None else Composed(self.misfit, self.operator, energies)
 
     def for_shape(self, shape: tuple[int, ...]) -> Self:
         """Fit the operator to the unknown's shape."""

@@ -41,6 +41,9 @@ class ADMM:
     linear_solver : {"auto", "direct", "cg"}
         For the x-step: a Cholesky factorisation that is kept between iterations, or
         preconditioned conjugate gradients. "auto" estimates both costs first.
+    split_loss : bool, default False
+        Give a row-wise loss a split variable of its own. That takes more iterations, but only the
+        graph's N × N Laplacian is factorised.
 
     Examples
     --------
@@ -54,6 +57,7 @@ class ADMM:
     growth: float | Callable[[int], float] = 1.0
     relaxation: float = 1.8
     linear_solver: Literal["auto", "direct", "cg"] = "auto"
+    split_loss: bool = False
 
     def __post_init__(self) -> None:
         if self.rho is not None and not 0 < self.rho < np.inf:
@@ -82,8 +86,8 @@ class ADMM:
 
     def lowered_states(self, lowered: Lowered) -> Iterator[State]:
         """Yield the states of a `Problem` that has been lowered to blocks."""
-        problem = lowered.as_blocks()
-        steps = alternate(problem, problem.start(), lowered.dual, lowered.rho, lowered.retune)
+        start = lowered.blocks, lowered.dual, lowered.penalties.rho
+        steps = alternate(lowered.as_blocks(), *start, lowered.retune)
         return (lowered.state(values, dual) for values, _, dual, _ in steps)
 
     def grown(self, iteration: int, values: dict[str, Any], dual: Array, penalty: Any) -> Any:

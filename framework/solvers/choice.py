@@ -12,7 +12,7 @@ from .primal_dual import PrimalDual
 from .proximal_gradient import ProximalGradient
 from .state import Engine, State
 
-_FIRST_TRIAL = 400
+_FIRST_TRIAL = 600
 
 
 class Automatic:
@@ -35,12 +35,19 @@ class Automatic:
 def _factorising_when_worthwhile(problem: Problem, state: State) -> Iterator[State]:
     """Run PrimalDual until it has cost about as much as ADMM would, which may be at once."""
     matrix_free, sweeps = PrimalDual().states(problem, state), 0
-    while not (
-        lowered := Lowered(problem, state, ADMM(), least_sweeps=2 * sweeps)
-    ).systems.factorises:
-        del lowered
+    while (factorised := _affordable_admm(problem, state, 2 * sweeps)) is None:
         for state in islice(matrix_free, max(sweeps, _FIRST_TRIAL)):
             sweeps += 1
             yield state
     del matrix_free, state
-    yield from ADMM().lowered_states(lowered)
+    yield from factorised
+
+
+def _affordable_admm(problem: Problem, start: State, least_sweeps: int) -> Iterator[State] | None:
+    can_split = problem.loss.as_prox() is not None and not problem.loss.strong_convexity
+    for engine in [ADMM(), ADMM(split_loss=True)][: 1 + can_split]:
+        lowered = Lowered(problem, start, engine, least_sweeps)
+        if lowered.systems.factorises:
+            return engine.lowered_states(lowered)
+        del lowered  # Before the next one takes as much memory again.
+    return None

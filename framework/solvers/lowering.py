@@ -4,12 +4,16 @@ from functools import partial
 from math import inf
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from ..arrays import Array, inner
 from ..operators.base import Operator
+from ..operators.identity import Identity
 from ..problem import Block, BlockProblem, Problem
 from ..rows import row_norms
 from .halpern import Halpern
 from .linear.cholesky import Panels
+from .linear.costs import Budget
 from .linear.systems import Systems
 from .penalties import Balance, Penalties
 from .splitting import Splitting
@@ -27,6 +31,7 @@ def _energy(operator: Operator, weights: Array, x: Array) -> float:
 
 _BALANCE = Balance(_energy, first=10.0, travel=1.5)
 _PLAIN_ITERATIONS = 64
+_TYPICAL_ITERATIONS, _TYPICAL_SPLIT_ITERATIONS = 100, 600
 
 
 class Lowered:
@@ -35,27 +40,34 @@ class Lowered:
     def __init__(
         self, problem: Problem, start: State, settings: "ADMM", least_sweeps: float = 0
     ) -> None:
-        self.settings = settings
+        self.settings, loss = settings, problem.loss
         self.relaxation = settings.relaxation if problem.convex else 1.0
-        self.splitting = Splitting(problem, split_loss=not problem.loss.is_quadratic)
-        self.x, self.z, y = self.splitting.begin(start)
-        self.image = self.splitting.apply(self.x)
-        self.penalties = Penalties(self.splitting, _BALANCE, self.x, self.z, y)
+        whole = loss.as_prox() if settings.split_loss else None
+        if whole is not None:
+            self.splitting = Splitting(problem, (whole, Identity(problem.shape)))
+        else:
+            self.splitting = Splitting(problem, None if loss.is_quadratic else loss.as_term())
+        x, z, y = self.splitting.begin(start)
+        self.image = self.splitting.apply(x)
+        self.blocks = {"x": x, "h": z.copy(), "z": z}
+        self.penalties = Penalties(self.splitting, _BALANCE, x, z, y)
         if settings.rho is not None:
             self.penalties.fix(settings.rho)
-        self.rho = self.penalties.rho
-        self.dual = y / self.rho
-        panels = start.memory if isinstance(start.memory, Panels) else None
-        least_sweeps = inf if settings.linear_solver == "direct" else least_sweeps
+        self.dual = y / self.penalties.rho
+        self.cycle: Halpern | None = None
+
         self.systems = Systems(
-            self.x.size,
+            x.size,
             self.splitting.equations,
-            panels,
-            least_sweeps,
+            panels=start.memory if isinstance(start.memory, Panels) else None,
+            budget=Budget(
+                iterations=_TYPICAL_ITERATIONS if whole is None else _TYPICAL_SPLIT_ITERATIONS,
+                least_sweeps=inf if settings.linear_solver == "direct" else least_sweeps,
+                strongly_convex=loss.strong_convexity > 0,
+            ),
             factorises=settings.linear_solver != "cg",
         )
-        self.cycle: Halpern | None = None
-        self.x_step = XStep(self.splitting.loss, self.x, self.penalties.parts, self.systems.exact)
+        self.x_step = XStep(self.splitting.loss, x, self.penalties.parts, self.systems.exact)
         if settings.linear_solver == "direct" and not self.systems.factorises:
             raise EngineMismatchError(
                 "The x-step cannot be factorised: an operator has no matrix, or the factor would "
@@ -63,26 +75,26 @@ class Lowered:
             )
 
     def as_blocks(self) -> BlockProblem:
-        """Return the problem that the loop runs."""
+        """Return the problem that the loop runs. Its start is ``blocks``, which the loop reuses."""
         return BlockProblem(
             blocks=[
-                Block("x", self.x, self._x_step),
-                Block("h", self.image, self._relaxed_image),
-                Block("z", self.z, self._z_step),
+                Block("x", None, self._x_step),
+                Block("h", None, self._relaxed_image),
+                Block("z", None, self._z_step),
             ],
             residual=lambda blocks: blocks["h"] - blocks["z"],
             objective=lambda blocks: self.splitting.problem.objective(blocks["x"]),
         )
 
     def _x_step(self, blocks: dict[str, Any], dual: Array, rho: Array) -> Array:
-        pull = self.image - blocks["z"]
+        pull = np.subtract(self.image, blocks["z"], out=blocks["h"])  # h is free until its step.
         pull += dual
         pull *= rho
         return self.x_step(blocks["x"], self.splitting.adjoint(pull))
 
     def _relaxed_image(self, blocks: dict[str, Any], dual: Array, rho: Array) -> Array:
         self.image = self.splitting.apply(blocks["x"])
-        relaxed: Array = self.image - blocks["z"]
+        relaxed: Array = np.subtract(self.image, blocks["z"], out=blocks["h"])
         relaxed *= self.relaxation
         relaxed += blocks["z"]
         return relaxed
@@ -118,7 +130,7 @@ class Lowered:
     def state(self, blocks: dict[str, Any], dual: Array) -> State:
         """Describe an iterate by the problem's own terms."""
         return self.splitting.state(
-            blocks["x"], partial(self._unrelaxed, dict(blocks), dual), self.systems.panels
+            blocks["x"], partial(self._unrelaxed, blocks, dual), self.systems.panels
         )
 
     def _unrelaxed(self, blocks: dict[str, Any], dual: Array) -> tuple[Array, Array]:

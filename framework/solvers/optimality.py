@@ -27,6 +27,8 @@ _LAST_FLOOR, _FLOOR_ITERATIONS, _PROVED_FLOOR = 1e-9, 500, 1e-20
 # case x is creeping. That share falls with the iterations. Along a term's flat faces, though, x may
 # creep over its whole range. benchmarks/calibration.py tests these numbers.
 _MOVE_FACTOR, _LEAST_CREEP, _CREEP_ITERATIONS, _GAP_MARGIN = 2.0, 3e-3, 3, 1.1
+# The relative size of r must also fall below √tol, by this factor.
+_DUAL_MARGIN = 2.0
 # Constraints hold to this share of the tolerance.
 _FEASIBILITY_SHARE = 0.1
 # A quantity that tends to zero is judged against this share of its largest size.
@@ -76,7 +78,7 @@ class OptimalityTest:
             objective, excess, violation = self._price(point, state)
             distance = _GAP_MARGIN * abs(objective - lagrangian) + excess + slack
             if not problem.loss.strong_convexity:  # An x that is still near zero shows no scale.
-                distance = max(distance, dual**2 * abs(objective))
+                distance = max(distance, (_DUAL_MARGIN * dual) ** 2 * abs(objective))
             if self.non_negative:
                 distance = min(distance, objective + excess)
             least_optimum = max(

@@ -57,7 +57,7 @@ class PrimalDual:
         """Yield the state after each iteration."""
         problem = require_convex(require_terms(problem, self), self)
         exact = problem.loss.is_quadratic and has_small_gram(problem.loss.hessian(start.x)[0])
-        splitting = Splitting(problem, split_loss=not exact)
+        splitting = Splitting(problem, None if exact else problem.loss.as_term())
         x, z, y = splitting.begin(start)
         balance = _STRONG_BALANCE if problem.loss.strong_convexity else _BALANCE
         penalties = Penalties(splitting, balance, x, z, y)

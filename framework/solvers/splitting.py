@@ -10,19 +10,21 @@ import numpy as np
 
 from ..arrays import Array
 from ..losses.base import Loss
+from ..operators.base import Operator
 from ..operators.identity import Identity
 from ..problem import Problem, Term
 from ..prox.affine_set import AffineSet
+from ..prox.base import Prox
 from .state import State
 
 
 class Splitting:
     """The terms that need a split variable, and the loss and equations that stay with x.
 
-    Terms that vanish are left out. With ``split_loss``, a loss g(Ax) becomes the last term.
+    Terms that vanish are left out. Given as ``loss_term``, the loss becomes the last term.
     """
 
-    def __init__(self, problem: Problem, *, split_loss: bool = False) -> None:
+    def __init__(self, problem: Problem, loss_term: tuple[Prox, Operator] | None = None) -> None:
         self.problem, self.loss = problem, problem.loss
         self.numbers = [
             number
@@ -35,9 +37,8 @@ class Splitting:
             self.equations = problem.terms[self.kept].function
             self.numbers.remove(self.kept)
         self.terms = [problem.terms[number] for number in self.numbers]
-        parts = self.loss.as_term() if split_loss else None
-        if parts is not None and not parts[0].vanishes:
-            self.terms.append(Term(*parts))
+        if loss_term is not None and not loss_term[0].vanishes:
+            self.terms.append(Term(*loss_term))
             self.loss = Loss()
         ends = accumulate((term.operator.shape[0] for term in self.terms), initial=0)
         self.slices = [slice(*bounds) for bounds in pairwise(ends)]

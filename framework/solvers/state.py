@@ -9,7 +9,7 @@ from ..arrays import Array
 
 @dataclass(frozen=True)
 class State:
-    """One iterate of an engine.
+    """One iterate of an engine, which may reuse its arrays once it is asked for the next.
 
     Parameters
     ----------

@@ -21,6 +21,7 @@ def test_every_engine_agrees_with_clarabel(family, variant):
         None,
         pf.ADMM(linear_solver="cg"),
         pf.ADMM(linear_solver="direct", relaxation=1.0),
+        pf.ADMM(split_loss=True),
         pf.ADMM(rho=1.0),
         pf.ADMM(rho=0.1, growth=lambda iteration: 1.1 if iteration < 20 else 1),
         pf.ProximalGradient(accelerate=False),

@@ -1,7 +1,7 @@
 """Ways to apply the inverse of M = Σ KᵢᵀWᵢKᵢ, within the unknown's linear equations."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cache, reduce
 from math import inf
 from operator import add
@@ -14,7 +14,7 @@ from ...operators.base import Operator
 from ...operators.gram import Gram
 from ...prox.affine_set import AffineSet
 from .cholesky import DenseCholesky, Panels, SparseCholesky
-from .costs import affordable_pattern, has_dense_gram, has_small_gram
+from .costs import Budget, has_small_gram
 from .stars import StarInverse, Stars
 
 Part: TypeAlias = tuple[Operator, Array]
@@ -43,8 +43,7 @@ class Systems:
     size: int
     equations: AffineSet | None = None
     panels: Panels | None = None
-    least_sweeps: float = 0
-    """How many iterations doing without a factorisation is known to take."""
+    budget: Budget = field(default_factory=Budget)
     factorises: bool = True
 
     def exact(self, parts: Sequence[Part]) -> Inverse:
@@ -60,16 +59,17 @@ class Systems:
 
     def factorised(self, parts: Sequence[Part]) -> Inverse | None:
         """Invert M by Cholesky, unless products with M would be cheaper or there is no matrix."""
-        if not all(has_dense_gram(operator, self.least_sweeps == inf) for operator, _ in parts):
+        if not all(self.budget.allows(operator) for operator, _ in parts):
             return None
         gram = self._total([operator.gram(weights) for operator, weights in parts])
         if gram.n_nodes == 1 or not len(gram.pairs):
             return self._within_equations(_single_block(gram) or StarInverse(gram).solve)
         if self.panels is None or not self.panels.fit(gram):
-            pattern = affordable_pattern(gram, self.size, inf if self.panels else self.least_sweeps)
+            pattern = self.budget.pattern(gram, self.size)
             if pattern is None:
                 return None
             self.panels = Panels(pattern, gram.block_size)
+            self.budget = replace(self.budget, least_sweeps=inf)  # The choice is made.
         return self._within_equations(SparseCholesky(gram, self.panels).solve)
 
     def iterative(self, parts: Sequence[Part]) -> Inverse:
