@@ -104,8 +104,8 @@ def fusion_tree(
         if not groups.graph.n_edges:
             groups = replace(groups, graph=knn_graph(groups.means, _BRIDGES).with_weights(lightest))
         few = len(groups.sizes) <= _FEW_GROUPS
-        # No solve is spent where nothing can fuse, or on the first few pairs of many samples.
-        soonest = np.quantile(groups.earliest, 0 if few or lam else 0.5)
+        # No solve is spent where nothing can fuse, or on the first few pairs of samples.
+        soonest = np.quantile(groups.earliest, 0 if lam else 0.5, method="lower")
         lam = max(lam * (_FINE_STEP if few else _COARSE_STEP), soonest * _MARGIN, _LEAST_LAM)
         problem = groups.problem(lam)
         result = solve(problem, tol=_FINE_TOL if few else _COARSE_TOL, x0=centres)

@@ -18,12 +18,11 @@ from .surface_mixture import Scored, SurfaceEM, log_gaussian
 
 _MAX_ARCS = 80
 _MAX_SURFACES = 20
-_PATIENCE = 3  # Among many crossing surfaces, the first few hardly stand out from the rest.
 _ROUNDS = 4
 _TRIALS = 3  # Of the best candidates, each refined before one is taken.
 _LEEWAY = 2.0  # A candidate is judged at this multiple of the noise, as it is yet to be refined.
 _LEAST_LOG = -30.0  # Far below any outlier's density, and far above where float32 underflows.
-_PURITY = 0.7  # The least mean certainty with which a surface holds its own samples.
+_PURITY = 0.7  # The least mean certainty with which a surface holds its samples from others.
 _MAX_MOVES, _LEAST_GAIN = 30, 2.0
 
 
@@ -63,13 +62,12 @@ class _Search:
 
     def best(self) -> Scored:
         """Add surfaces while that pays, then take the first move that helps until none does."""
-        fit = larger = self._extended(self.candidates[:0])
-        while len(larger.memberships) < (
-            self.n_surfaces or min(len(fit.memberships) + _PATIENCE, _MAX_SURFACES)
-        ):
-            larger = self._extended(larger.mixture.coefficients)
-            if self.n_surfaces or larger.score > fit.score:
-                fit = larger
+        fit = self._extended(self.candidates[:0])
+        while len(fit.memberships) < (self.n_surfaces or _MAX_SURFACES):
+            larger = self._extended(fit.mixture.coefficients)
+            if self.n_surfaces is None and larger.score <= fit.score:
+                break
+            fit = larger
         for _ in range(_MAX_MOVES):
             target = fit.score + _LEAST_GAIN
             better = next((move for move in self._moves(fit) if move.score > target), None)
@@ -97,9 +95,9 @@ class _Search:
     def _refined(self, surfaces: Array) -> Scored:
         """Run EM, and rule out layers on one surface, which uneven noise would reward."""
         fit = self.em.refine(surfaces, self.noise)
-        shared = np.square(fit.memberships).sum(axis=1) < _PURITY * fit.memberships.sum(axis=1)
-        layered = self.n_surfaces is None and len(surfaces) > 1 and shared.any()
-        return fit._replace(score=-np.inf) if layered else fit
+        overlaps = fit.memberships @ fit.memberships.T
+        layered = (overlaps.diagonal() < _PURITY * overlaps.sum(axis=1)).any()
+        return fit._replace(score=-np.inf) if layered and self.n_surfaces is None else fit
 
     @cached_property
     def _densities(self) -> Array:

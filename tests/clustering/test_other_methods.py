@@ -145,6 +145,11 @@ def test_crossing_circles_among_outliers():
         assert np.abs(reaches - model.radii_[:, None]).max(axis=1).min() < 7 * 0.02
 
 
+def test_the_first_of_many_circles_may_share_their_samples_with_the_outliers():
+    data = datasets.make_crossing_circles(5, outliers=0.2, random_state=1017)
+    assert SurfaceClustering(kind="sphere").fit(data.X).n_clusters_ == 5
+
+
 @pytest.mark.parametrize("noise", [0, 0.02])
 def test_crossing_conics_and_their_equations(noise):
     data = datasets.make_crossing_conics(noise=noise, random_state=20)

@@ -72,7 +72,7 @@ def test_pipeline_search_and_column_names():
     grid = {"lowrankrepresentation__n_clusters": [2, 3]}
     search = GridSearchCV(pipeline, grid, scoring="adjusted_rand_score", cv=2)
     assert search.fit(table, data.labels).best_score_ == 1
-    scores = problems.RobustPCA(2).set_output(transform="pandas").fit_transform(table)
+    scores = problems.RobustPCA(2).set_output(transform="pandas").fit_transform(table.iloc[:15, :5])
     assert list(scores) == ["robustpca0", "robustpca1"]
 
 
