@@ -11,8 +11,9 @@ from .family import Family
 from .refinement import Fit
 
 # Cutting an evenly filled subspace in two gains 0.13 times what the new labels cost, only because
-# two bell curves fit it better than one. Discounting by this much, such a cut never pays.
-_MIN_DISPERSION = 1.15
+# two bell curves fit it better than one. With this much discount such a cut never pays. On fewer
+# samples than the second figure, the price of its parameters already rules it out.
+_MIN_DISCOUNT, _MIN_DISCOUNT_FROM = 0.15, 250
 # The gain from a needless cut of a rough subspace grows with the samples, and so must its price.
 # These two were set on motion sequences: a tenth off the first, or half the second, changes little.
 _MAX_DISPERSION = 4.5
@@ -50,7 +51,8 @@ class Criterion:
         mixture = max(fits, key=cls(family).score).mixture
         excess = min(2 * len(family.spread) / mixture.tail, mixture.roughness() - 1)
         excess *= not family.is_crowded  # A few axes cannot show that a spectrum trails off.
-        dispersion = min(_MIN_DISPERSION + excess, _MAX_DISPERSION)
+        excess += _MIN_DISCOUNT * min(len(fits[0].log_likelihoods) / _MIN_DISCOUNT_FROM, 1)
+        dispersion = min(1 + excess, _MAX_DISPERSION)
         return cls(family, n_clusters, dispersion, family.n_parameters(mixture.dims).mean())
 
     @property
@@ -67,9 +69,8 @@ class Criterion:
         labels = n_samples * entr(shares).sum()
         if family.is_crowded:  # Calling a sample an outlier is no cut of a subspace.
             labels -= n_samples * (entr(shares[-1]) + entr(1 - shares[-1]))
-        subspaces = (
-            fit.count * self.typical_parameters * price * (n_samples / _FULL_PRICE_AT) ** 0.5
-        )
+        surcharge = price * (n_samples / _FULL_PRICE_AT) ** 0.5
+        subspaces = fit.count * self.typical_parameters * surcharge
         return float(bic / self.dispersion - (1 - 1 / self.dispersion) * (labels + subspaces))
 
     def best(self, fits: Sequence[Fit]) -> Fit:

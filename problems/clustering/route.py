@@ -16,11 +16,11 @@ from .request import Request
 from .search import Search
 from .starts import Cuts, merged_by_cut, neighbourhoods
 
-_N_LAMS = 4
+_N_LAMS = 6
 _N_LAMS_UNREFINED = 16  # With no refinement to follow, λ has to be right.
 _MAX_GROUPS = 8  # The largest groups at each λ propose subspaces.
 _SAMPLES_PER_GROUP = 3  # A group counts if it has this many times the samples that determine it.
-_SEEDS, _SEEDS_IF_CROWDED = 20, 100
+_SEEDS, _SEEDS_IF_CROWDED = 20, 100  # Neighbourhoods that propose subspaces.
 
 
 @dataclass(frozen=True)
@@ -58,9 +58,7 @@ class Route:
             raise ValueError("No group fused that is large enough for a subspace. Raise lam.")
         fits = [expect(Z, maximise(Z, self.family, start)) for start, _, _ in choices]
         best = Criterion.calibrated(fits, self.family, self.request.n_clusters).best(fits)
-        start, path, lam = next(
-            pair for pair, fit in zip(choices, fits, strict=True) if fit is best
-        )
+        start, path, lam = choices[[fit is best for fit in fits].index(True)]
         return start, path, float(lam)
 
     def paths(self) -> list[FusedGroups]:
@@ -69,24 +67,19 @@ class Route:
 
     def refined(self, paths: list[FusedGroups], rng: np.random.RandomState) -> Fit:
         """Return the best mixture that the cuts and the fused groups lead to."""
-        search, cuts = (
-            Search(self.Z, self.family, self.request.n_clusters, self.request.n_jobs),
-            self._cuts(),
-        )
+        given, crowded = self.request.n_clusters, self.family.is_crowded
+        search, cuts = Search(self.Z, self.family, given, self.request.n_jobs), self._cuts()
         search.try_starts(cuts.unseen(cuts.suggested()))
-        count = self.request.n_clusters or search.best().count
+        count = given or search.best().count
         groupings = [groups for path in paths for groups in path.groupings]
         merged = [merged_by_cut(self.graph, groups, count) for groups in groupings]
-        search.try_starts(
-            cuts.unseen(merged) + cuts.into(count) + cuts.into(self.request.n_clusters or 1)
-        )
+        search.try_starts(cuts.unseen(merged) + cuts.into(count) + cuts.into(given or 1))
+        if search.criterion.is_saturated:
+            # Searching harder only finds the flaws in the model, so these starts alone compete.
+            return search.best() if given else search.climb(cuts.into)
 
-        crowded = self.family.is_crowded
         proposers = [search.best().memberships]
         proposers += [self._largest(groups, _MAX_GROUPS) for groups in groupings]
-        if not crowded and search.criterion.is_saturated:
-            # Searching harder only finds the flaws in the model, so the cuts alone compete.
-            return search.best() if self.request.n_clusters else search.climb(cuts.into)
         if self.request.is_automatic:
             n_seeds = _SEEDS_IF_CROWDED if crowded else _SEEDS
             proposers.append(neighbourhoods(self.Z, self.family, n_seeds, rng))

@@ -75,7 +75,8 @@ class Stages:
         route, rows = self.route(self.size)
         paths, sampled = route.paths(), len(rows) < len(self.order)
         if is_image_like(route):
-            mixture = cut_and_fit(self.route(_GRAPH_SAMPLES)[0] if sampled else route)
+            widen = sampled and self.request.is_automatic  # Other kernels may cost too much.
+            mixture = cut_and_fit(self.route(_GRAPH_SAMPLES)[0] if widen else route)
             dims = mixture.dims
         else:
             mixture = route.refined(paths, rng).mixture

@@ -28,12 +28,7 @@ def lines():
 
 
 @pytest.mark.filterwarnings("ignore:The samples spread nearly")
-@parametrize_with_checks(
-    [SubspaceClustering(), KSubspaces(n_init=3)],
-    expected_failed_checks=lambda model: (
-        {"check_clustering": "Blobs are not lines."} if isinstance(model, KSubspaces) else {}
-    ),
-)
+@parametrize_with_checks([SubspaceClustering(), KSubspaces(n_init=3)])
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
