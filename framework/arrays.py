@@ -45,7 +45,14 @@ def finite_array(values: ArrayLike, name: str, ndim: int | tuple[int, ...] | Non
 
 
 def non_negative(values: ArrayLike, name: str) -> Array:
-    """Return ``values`` as a float64 array, refusing any that is negative or not finite."""
+    """Return ``values`` as a float64 array, refusing any that is negative or not finite.
+
+    Examples
+    --------
+    >>> non_negative(-2, "lam")
+    Traceback (most recent call last):
+    ValueError: lam must not be negative, but the least is -2.
+    """
     array = finite_array(values, name).astype(np.float64, copy=False)
     if (array < 0).any():
         raise ValueError(f"{name} must not be negative, but the least is {array.min():g}.")

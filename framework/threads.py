@@ -49,6 +49,11 @@ def unrolled(width: int) -> Sized:
 
     A tuple's length is part of its Numba type, so narrow rows get their own unrolled code. Wider
     rows share one version, which keeps compilation short.
+
+    Examples
+    --------
+    >>> len(unrolled(3)), len(unrolled(30))
+    (3, 30)
     """
     return (0,) * width if width <= _MAX_UNROLLED else np.empty(width, np.bool_)
 

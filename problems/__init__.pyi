@@ -15,6 +15,7 @@ from .clustering.robust_pca import RobustPCA as RobustPCA
 from .clustering.subspace_clustering import SubspaceClustering as SubspaceClustering
 from .clustering.surface_clustering import SurfaceClustering as SurfaceClustering
 from .fusion import FusionPath as FusionPath
+from .fusion import fusion_path as fusion_path
 from .metrics import clustering_error as clustering_error
 from .persistence import load_model as load_model
 from .persistence import save_model as save_model
@@ -37,6 +38,8 @@ from .specs.subspace import subspace_problem as subspace_problem
 from .specs.surface import quadric_features as quadric_features
 from .specs.surface import sphere_features as sphere_features
 from .specs.surface import surface_problem as surface_problem
+from .sysid.partition import PiecewiseAffine as PiecewiseAffine
+from .sysid.partition import Region as Region
 from .sysid.pwa_regressor import PWARegressor as PWARegressor
 from .sysid.pwarx import PWARX as PWARX
 from .sysid.segmented import SegmentedRegression as SegmentedRegression

@@ -14,7 +14,15 @@ _AMPLE_MARGIN, _LEAST_LOAD = 100, 1e-12
 
 @dataclass(frozen=True)
 class FusionPath:
-    """The number of groups and the residual of their unpenalised fits, for each λ."""
+    """The number of groups and the residual of their unpenalised fits, for each λ.
+
+    Examples
+    --------
+    >>> from proxfuse.problems import SubspaceClustering, datasets
+    >>> path = SubspaceClustering().fit(datasets.make_crossing_lines().X).path_
+    >>> bool(path.n_groups[0] > path.n_groups[-1])
+    True
+    """
 
     lams: Array
     n_groups: Indices
@@ -28,6 +36,14 @@ def fusion_path(
 
     ``problem`` is built with ``lam=1`` and has its sum of norms as the first term. Without
     ``lams``, they rise geometrically to about where each component of the graph becomes one group.
+
+    Examples
+    --------
+    >>> from proxfuse import chain_graph
+    >>> from proxfuse.problems import convex_clustering_problem
+    >>> problem = convex_clustering_problem([[0.0], [1.0], [9.0]], chain_graph(3), 1.0)
+    >>> fusion_path(problem, [0.1, 2.0, 10.0])[1].tolist()
+    [[0, 1, 2], [0, 0, 1], [0, 0, 0]]
     """
     if lams is None:
         lams = fusing_lam(problem) * np.geomspace(1 / _PATH_RANGE, 1, n_lams)

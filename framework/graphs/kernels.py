@@ -11,7 +11,13 @@ from ..arrays import Array
 
 
 def unit_rows(X: Array) -> Array:
-    """Scale each row to length one; a zero row stays zero."""
+    """Scale each row to length one; a zero row stays zero.
+
+    Examples
+    --------
+    >>> unit_rows(np.array([[3.0, 4.0], [0.0, 0.0]])).tolist()
+    [[0.6, 0.8], [0.0, 0.0]]
+    """
     lengths = np.linalg.norm(X, axis=1, keepdims=True)
     return np.asarray(X / np.where(lengths > 0, lengths, 1))
 

@@ -68,6 +68,8 @@ class Operator(pylops.LinearOperator):
     def gram_bound(self, weights: Array) -> Gram:
         """Return a diagonal matrix that is at least KᵀWK."""
         diagonal, size = self.gram_diagonal(weights), self.shape[1]
+        if not weights.any() or not diagonal.any():
+            return Gram.of_diagonal(np.zeros(1))
         lengths = np.repeat(np.sqrt(np.where(diagonal > 0, diagonal, 1)), size // len(diagonal))
         scaled = LinearOperator(
             (size, size), lambda x: self.gram_times(weights, x / lengths) / lengths, dtype=float

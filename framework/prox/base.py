@@ -13,6 +13,17 @@ class Prox(pyproximal.ProxOperator):
     """A pyproximal operator on flat arrays, which may know more about its own structure.
 
     A subclass defines ``__call__`` and `minimise`.
+
+    Examples
+    --------
+    >>> class Ridge(Prox):
+    ...     def __call__(self, x):
+    ...         return x @ x
+    ...
+    ...     def minimise(self, x, steps):
+    ...         return x / (1 + 2 * steps)
+    >>> Ridge().prox([3.0], 1.0)
+    array([1.])
     """
 
     convex = True

@@ -36,7 +36,20 @@ class State:
 
 
 class Engine(Protocol):
-    """Frozen settings plus a stream of states. The driver decides when to stop."""
+    """Frozen settings plus a stream of states. The driver decides when to stop.
+
+    Examples
+    --------
+    >>> from proxfuse import LeastSquares, Problem, solve
+    >>> class GradientDescent:
+    ...     def states(self, problem, start):
+    ...         x = start.x
+    ...         while True:
+    ...             x = x - 0.25 * problem.loss.grad(x)
+    ...             yield State(x)
+    >>> solve(Problem(1, LeastSquares([[1.0], [1.0]], [0.0, 2.0])), GradientDescent()).x
+    array([1.])
+    """
 
     def states(self, problem: Any, start: State) -> Iterator[State]:
         """Yield the state after each iteration from ``start``, without end."""
