@@ -177,7 +177,9 @@ if __name__ == "__main__":
     by_name = {case.__name__: case for case in cases}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", default=list(by_name), help=", ".join(by_name))
-    parser.add_argument("--shared", type=Path, default=Path(__file__).parents[2] / "shared")
+    parser.add_argument(
+        "--shared", type=Path, default=Path(__file__).resolve().parents[2] / "shared"
+    )
     parser.add_argument("--seed", type=int, default=2000)
     options = parser.parse_args()
     for name in options.cases:
