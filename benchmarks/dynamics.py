@@ -55,10 +55,10 @@ def compare(name, train, test, orders, seed, n_folds=5):
     X, target = regression(*train, model.na_, model.nb_)
     law = np.linalg.lstsq(np.column_stack([X, np.ones(len(X))]), target)[0]
     arx = free_run(lambda x: law[:-1] @ x + law[-1], u, y, model.na_, model.nb_, start)
-    ratio = error / rmse(arx, y, start)
+    ratio, fit = error / rmse(arx, y, start), 100 * (1 - error / y[start:].std())
     print(
         f"{name:12} seed {seed:<3} {model.kind_:13} na={model.na_} nb={model.nb_:<2} "
-        f"{model.n_modes_:4} modes  RMSE {error:<9.4g} fit {100 - 100 * error / y[start:].std():5.1f}"
+        f"{model.n_modes_:4} modes  RMSE {error:<9.4g} fit {fit:5.1f}"
         f"  /ARX {ratio:5.3f}  {wall:5.1f} s ({cpu:.1f} s CPU)",
         flush=True,
     )

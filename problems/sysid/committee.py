@@ -18,8 +18,9 @@ from .simulation import Runs
 from .validation import Dynamics, Family, Folds, Validated, is_tied
 
 _SIZES_PER_FAMILY, _RICH_SIZE = 3, 6
-# The record is replayed with its inputs delayed at random, and scaled by each of these.
-_DRIVES = (0.9, 1.05, 1.2, 1.35)
+# The record is replayed with its inputs delayed at random, and scaled by factors in this range,
+# for about this many samples in all, within these numbers of replays.
+_DRIVES, _REPLAY_SAMPLES, _REPLAYS = (0.9, 1.35), 16_000, (4, 16)
 _REPLAY_HORIZON = 256
 # Stands for the response of a member that has diverged.
 _FAR = 1e6
@@ -66,7 +67,7 @@ def _by_distance(votes: Array, centre: Array) -> Array:
 def _replays(folds: Folds, lags: Lags) -> Runs:
     """Return runs from the measured states under the inputs of other times, alike for all lags."""
     runs, rng, replays = folds.runs(lags), np.random.default_rng(folds.seed), []
-    for drive in _DRIVES:
+    for drive in np.linspace(*_DRIVES, np.clip(_REPLAY_SAMPLES // len(runs), *_REPLAYS)):
         regressors = runs.regressors.copy()
         inputs = regressors[:, runs.n_fed : -1]
         inputs[:] = drive * np.roll(inputs, rng.integers(len(runs)), axis=0)

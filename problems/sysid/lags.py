@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import TypeAlias
 
 import numpy as np
@@ -105,7 +106,7 @@ class Lags:
         names = np.array(self.names, object)
         for signal in np.unique(self.signals):
             own = names[self.signals == signal]
-            for newer, older in zip(own[:depth], own[1:], strict=False):
+            for newer, older in list(pairwise(own))[:depth]:
                 variables[f"{newer} - {older}"] = variables[newer] - variables[older]
         return variables
 

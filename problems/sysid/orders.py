@@ -14,10 +14,10 @@ from .records import Records
 
 # The orders tried when they are not given. No lag that comes from the data exceeds the last.
 _ORDERS = (1, 2, 3, 4, 6, 8, 12, 20)
-# Refinement holds the square of about ten times this many numbers for each output.
-MAX_COEFFICIENTS = 400
-# An order that is not given needs this many samples for each coefficient, and this few of them.
-_SAMPLES_PER_COEFFICIENT, _MOST_SEARCHED = 10, 40
+# Refinement takes time as the square of the parameters, and hinges multiply those by ten.
+_MAX_COEFFICIENTS, _MAX_LINEAR_COEFFICIENTS = 100, 1000
+# Orders that are not given add at most this many coefficients, each with this many samples.
+_MOST_ADDED, _SAMPLES_PER_COEFFICIENT = 40, 10
 
 
 def possible_lags(
@@ -28,32 +28,26 @@ def possible_lags(
     n_modes: int | None,
     switch_on: Sequence[Variable] | None,
 ) -> list[Lags]:
-    """List, from the smallest, the structures that fit the arguments and the amount of data."""
+    """List, from the smallest, the structures that suit the arguments and the amount of data."""
     if na is not None:
         check_scalar(na, "na", Integral, min_val=0)
-    n_outputs, delays = len(records.outputs), _for_each_input(nk, "nk", records)
+    delays = _for_each_input(nk, "nk", records)
     if nb is None:
         nbs = {tuple(min(n, max(_ORDERS[-1] + 1 - d, 1)) for d in delays) for n in _ORDERS}
     else:
         nbs = {_for_each_input(nb, "nb", records)}
     pairs = product(_ORDERS if na is None else [int(na)], sorted(nbs))
     grid = [Lags(*orders, delays, records.outputs, records.inputs) for orders in pairs]
-    grid.sort(key=lambda lags: lags.n_regressors)
-    _check_size(grid[0], records, n_modes or 1)
+    grid.sort(key=_n_coefficients)
+    _check_size(grid[0], records, n_modes)
     if switch_on is not None:
-        _check_variables(switch_on)
-        known, grid = grid[-1], [lags for lags in grid if lags.weights(switch_on) is not None]
-        if not grid:
-            raise ValueError(
-                f"switch_on={switch_on!r} names something that is not a regressor. Choose among "
-                f"{list(known.variables(1))}, or raise na or nb."
-            )
-        _check_size(grid[0], records, n_modes or 1)
+        grid = _holding(switch_on, grid)
+        _check_size(grid[0], records, n_modes)
+    most = min(_n_coefficients(grid[0]) + _MOST_ADDED, _limit(n_modes))
     return grid[:1] + [
         lags
         for lags in grid[1:]
-        if lags.n_regressors * n_outputs
-        <= max(_MOST_SEARCHED, 3 * grid[0].n_regressors * n_outputs)
+        if _n_coefficients(lags) <= most
         and _SAMPLES_PER_COEFFICIENT * (lags.n_regressors + 1) <= _usable(lags, records)
     ]
 
@@ -65,33 +59,51 @@ def _for_each_input(value: int | Sequence[int], name: str, records: Records) -> 
     return tuple(int(check_scalar(entry, name, Integral, min_val=0)) for entry in values)
 
 
-def _check_variables(switch_on: Sequence[Variable]) -> None:
-    def is_variable(v: object) -> bool:
-        if isinstance(v, Mapping):
-            return bool(finite_array(list(v.values()), "switch_on").any())
-        return isinstance(v, str)
+def _holding(switch_on: Sequence[Variable], grid: list[Lags]) -> list[Lags]:
+    """Keep the structures whose regressors make up all the switching variables."""
+
+    def is_variable(variable: object) -> bool:
+        if isinstance(variable, Mapping):
+            return bool(finite_array(list(variable.values()), "switch_on").any())
+        return isinstance(variable, str)
 
     if not (np.iterable(switch_on) and len(switch_on) and all(map(is_variable, switch_on))):
         raise ValueError(
             "switch_on must hold names such as 'y[t-1]', or dicts from names to weights that are "
             f"not all zero, but is {switch_on!r}."
         )
+    if kept := [lags for lags in grid if lags.weights(switch_on) is not None]:
+        return kept
+    raise ValueError(
+        f"switch_on={switch_on!r} names something that is not a regressor. Choose among "
+        f"{list(grid[-1].variables(1))}, or raise na or nb."
+    )
+
+
+def _n_coefficients(lags: Lags) -> int:
+    return lags.n_regressors * len(lags.outputs)
+
+
+def _limit(n_modes: int | None) -> int:
+    return _MAX_LINEAR_COEFFICIENTS if n_modes == 1 else _MAX_COEFFICIENTS
 
 
 def _usable(lags: Lags, records: Records) -> int:
     return sum(max(len(table) - lags.longest, 0) for table in records.tables)
 
 
-def _check_size(lags: Lags, records: Records, n_modes: int) -> None:
+def _check_size(lags: Lags, records: Records, n_modes: int | None) -> None:
     if lags.n_regressors == 0:
         raise ValueError("na and nb are both zero, which leaves no regressors.")
-    if (count := lags.n_regressors * len(lags.outputs)) > MAX_COEFFICIENTS:
+    if _n_coefficients(lags) > _limit(n_modes):
         raise ValueError(
-            f"Each mode would have {count} coefficients, above the limit of {MAX_COEFFICIENTS}. "
-            "Lower na or nb, or use fewer signals; samples belong in rows."
+            f"Each mode would have {_n_coefficients(lags)} coefficients, above the limit of "
+            f"{_MAX_COEFFICIENTS} ({_MAX_LINEAR_COEFFICIENTS} with n_modes=1). Lower na or nb, or "
+            "use fewer signals; samples belong in rows."
         )
-    if _usable(lags, records) < (needed := 2 * n_modes * (lags.n_regressors + 1)):
+    if _usable(lags, records) < (needed := 2 * (n_modes or 1) * (lags.n_regressors + 1)):
         raise ValueError(
-            f"Too few samples: {lags.n_regressors} regressors need {needed} samples after the first "
-            f"{lags.longest} of each experiment, but there are {_usable(lags, records)}."
+            f"Too few samples: {n_modes or 1} × {lags.n_regressors + 1} coefficients need {needed} "
+            f"after the first {lags.longest} of each experiment, but there are "
+            f"{_usable(lags, records)}. Record more, or lower na, nb or n_modes."
         )

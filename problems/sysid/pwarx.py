@@ -129,7 +129,8 @@ class PWARX(BaseEstimator):
             [self.switch_on] if isinstance(self.switch_on, str | Mapping) else self.switch_on
         )
         records = Records.read(u, y)
-        grid = possible_lags(records, self.na, self.nb, self.nk, self.n_modes, switch_on)
+        n_modes = 1 if kinds == ["linear"] else self.n_modes
+        grid = possible_lags(records, self.na, self.nb, self.nk, n_modes, switch_on)
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         tables, scaling = records.scaled()
         folds = Folds.of(tables, grid, self.n_folds, scaling, switch_on, seed, self.n_jobs)

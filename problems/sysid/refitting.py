@@ -19,12 +19,13 @@ from .validation import Dynamics, Family, Validated, is_tied
 # A model with this few hinges may explain the plant if its rival cuts the linear error this many
 # times, and if it gives up no more than this share of that gain, in logarithms.
 _FEW_HINGES, _CLEAR_GAIN, _GIVEN_UP = 2, 4.0, 1 / 3
+# Ever longer runs lead such a model to a better optimum than the free run does at once.
 _LEAD_UP = (128, 1024)
 # Weights of the committee's median and of the free run, where that of the shorter runs is one.
-_MEDIAN_WEIGHT, _FREE_RUN_WEIGHT = 2.0, 1 / 3
+_MEDIAN_WEIGHT, _FREE_RUN_WEIGHT = 5.0, 0.1
 # Starts × steps × samples stays within this budget, as far as the bounds after it allow. A long
 # record needs few steps, since they start from the optimum of a large sample.
-_BUDGET, _MOST_STARTS, _FEWEST_STEPS, _MOST_STEPS = 600_000, 4, 2, 20
+_BUDGET, _MOST_STARTS, _FEWEST_STEPS, _MOST_STEPS = 600_000, 3, 2, 20
 
 
 class Refit(NamedTuple):
@@ -72,14 +73,12 @@ def _refitted_hinges(search: Search, ranked: Sequence[Validated], tables: list[A
     n_steps = int(np.clip(_BUDGET // n_samples, _FEWEST_STEPS, _MOST_STEPS))
     small = _sufficient(ranked)
     committee = [small] if small else members([c for c in ranked if c.family.kind == "continuous"])
-    refits = []
+    # The median of models that do and do not switch on the inputs may depend on them.
+    on_inputs, refits = any(member.family.on_inputs for member in committee), []
     for candidate, model, median in typical_members(search.folds, committee)[:n_starts]:
-        # The median of models that do and do not switch on the inputs may depend on them.
-        on_inputs = any(member.family.on_inputs for member in committee)
         trainer = _trainer(search, replace(candidate.family, on_inputs=on_inputs), tables)
         if small:
             measured = trainer.free_run()
-            # Ever longer runs lead to a better optimum than the free run does at once.
             stages = [trainer.objective((horizon,)) for horizon in _LEAD_UP] + [measured]
         else:
             measured = trainer.objective()

@@ -10,7 +10,7 @@ from . import switched_starts
 from .lags import Lags
 from .pwa_route import Route
 from .training import Trainer
-from .validation import LEAST_ERROR, Family, Folds, Kind, Path, Validated, is_tied
+from .validation import LEAST_ERROR, Family, Folds, Kind, Path, Validated, is_tied, pooled
 
 # Prices, as shares of the held-out error, that a richer model must earn.
 _REGRESSOR_PRICE, _HINGE_PRICE, _REFINEMENT_PRICE, _NONLINEAR_PRICE = 0.005, 0.002, 0.02, 0.03
@@ -49,21 +49,30 @@ class Search:
 
     def ranked(self, grid: Sequence[Lags]) -> list[Validated]:
         """Validate models on the promising lags of ``grid``, and return them, the best first."""
-        validate, found = self.folds.validate, []
-        orders = _promising(validate(_arx, [Family("linear", lags) for lags in grid]))
-        if "linear" in self.kinds:
-            found += validate(_linear, [Family("linear", lags) for lags in orders])
-            if min(found, key=cost).errors.max() <= LEAST_ERROR:
+        orders = _promising(self.folds.validate(_arx, [Family("linear", lags) for lags in grid]))
+        found = self._unswitched(self.folds, orders)
+        if found and (best := _in_order(found)[0]).family.kind == "linear":
+            if best.errors.max() <= LEAST_ERROR:
                 return _in_order(found)
-        if "continuous" in self.kinds:
-            families = [Family("continuous", lags) for lags in orders]
-            if self.folds.switch_on is None:
-                # Many plants are nonlinear in their state alone, which takes less data to learn.
-                families += [Family("continuous", lags, False) for lags in orders if lags.na]
-            found += validate(self._continuous, families)
+            # Hinges that lead without convincing get a second opinion, from other cuts.
+            if any(np.mean(best.log_errors - c.log_errors) > _NONLINEAR_PRICE for c in found):
+                found = pooled(found, self._unswitched(self.folds.shifted(), orders))
         if "discontinuous" in self.kinds:
             found += self._switched(orders, found)
         return _in_order(found)
+
+    def _unswitched(self, folds: Folds, orders: list[Lags]) -> list[Validated]:
+        """Validate linear models and, unless one is exact, continuous ones."""
+        found = []
+        if "linear" in self.kinds:
+            found += folds.validate(_linear, [Family("linear", lags) for lags in orders])
+        if "continuous" in self.kinds and not any(c.errors.max() <= LEAST_ERROR for c in found):
+            families = [Family("continuous", lags) for lags in orders]
+            if folds.switch_on is None:
+                # Many plants are nonlinear in their state alone, which takes less data to learn.
+                families += [Family("continuous", lags, False) for lags in orders if lags.na]
+            found += folds.validate(self._continuous, families)
+        return found
 
     def _continuous(self, trainer: Trainer) -> Path:
         return [(model, True) for model in trainer.grown(self.n_modes)]

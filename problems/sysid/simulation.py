@@ -116,8 +116,8 @@ class Runs:
         """
         width = factors.shape[2] * regressors.shape[1] + direct.shape[2]
         result = np.empty((*self.outputs.shape, width))
-        arrays = map(np.ascontiguousarray, (factors, direct, feedback))
-        _propagate(regressors, *arrays, self.ages, result)
+        factors, direct, feedback = map(np.ascontiguousarray, (factors, direct, feedback))
+        _propagate(regressors, factors, direct, feedback, self.ages, result)
         return result
 
 

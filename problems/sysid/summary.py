@@ -61,10 +61,11 @@ class Summary:
     modes: tuple[ModeSummary, ...]
 
     def __repr__(self) -> str:
-        parts = [self.headline, *map(str, self.modes[:_SHOWN])]
-        if rest := self.modes[_SHOWN:]:
+        shown = [mode for mode in self.modes[:_SHOWN] if mode.n_samples]
+        parts = [self.headline, *map(str, shown)]
+        if rest := self.modes[len(shown) :]:
             count = sum(mode.n_samples for mode in rest)
-            parts.append(f"{len(rest)} more modes hold {count:,} samples; see summary().modes.")
+            parts.append(f"Not shown: {len(rest)} more, with {count:,} samples (summary().modes).")
         return "\n\n".join(parts)
 
     def _repr_html_(self) -> str:

@@ -12,7 +12,7 @@ from .training import Trainer
 
 
 def finalists(trainer: Trainer, route: Route) -> dict[int, Switches]:
-    """Return the best model for each number of modes, up to the number that one-step errors bear."""
+    """Return the best model for each number of modes, up to as many as one-step errors bear."""
     samples, coordinates, lift = _prepared(trainer)
     found, most, _ = route.finalists(samples, coordinates, _generator(trainer))
     return {

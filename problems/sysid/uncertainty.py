@@ -44,7 +44,7 @@ def standard_errors(
 
 def _gradients_by_stretch(model: AnyModel, objective: Objective) -> Array:
     n_samples = len(objective.targets[0].runs)
-    horizon = 1 + min(int(target.runs.ages.max()) for target in objective.targets[-1:])
+    horizon = 1 + int(objective.targets[-1].runs.ages.max())
     count = np.clip(n_samples // (_RUNS_PER_STRETCH * horizon), _FEWEST_STRETCHES, _MOST_STRETCHES)
     gradients = np.zeros((min(count, n_samples), model.rows.size + model.gains.size))
     for target in objective.targets:

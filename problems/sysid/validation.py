@@ -1,7 +1,7 @@
 """Cross-validation in time: fit without a stretch of the record, then simulate that stretch."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal, Self, TypeAlias
 
@@ -120,6 +120,11 @@ class Folds:
         stretches, labels = split(tables, first, n_folds, np.random.default_rng(seed))
         return cls(stretches, first, labels, scaling, switch_on, seed, n_jobs)
 
+    def shifted(self) -> Self:
+        """Return the same samples, cut halfway between the present cuts."""
+        labels = np.roll(self.labels, np.sum(self.labels == 0) // 2)
+        return replace(self, labels=labels, seed=self.seed + 1)
+
     def runs(self, lags: Lags) -> Runs:
         """Return a run for each table."""
         return lags.runs(self.tables, self.first)
@@ -168,6 +173,16 @@ class Folds:
         path = fit(self.trainer(family, seen, folds[0] + 1))
         held = [runs.only(self.labels == fold) for fold in folds]
         return [[(*trial, _errors(trial[0], part)) for trial in path] for part in held]
+
+
+def pooled(first: Sequence[Validated], second: Sequence[Validated]) -> list[Validated]:
+    """Join the models, and average the errors, of the candidates that two validations share."""
+    twins = {(c.family, c.size, c.is_refined): c for c in second}
+    return [
+        replace(c, models=c.models + twin.models, errors=np.sqrt(c.errors * twin.errors))
+        for c in first
+        if (twin := twins.get((c.family, c.size, c.is_refined)))
+    ]
 
 
 def is_tied(excess: Array) -> bool:
