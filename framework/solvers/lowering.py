@@ -29,7 +29,7 @@ def _energy(operator: Operator, weights: Array, x: Array) -> float:
     return inner(weights, row_norms(image, image.size // len(weights)) ** 2)
 
 
-_BALANCE = Balance(_energy, first=10.0, travel=1.5)
+_BALANCE = Balance(_energy, first=10.0, travel=1.8)
 _PLAIN_ITERATIONS = 64
 _TYPICAL_ITERATIONS, _TYPICAL_SPLIT_ITERATIONS = 100, 600
 

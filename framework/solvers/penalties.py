@@ -18,7 +18,7 @@ _FIRST_REBALANCE = 8
 _MAX_FACTOR = 10.0
 _MAX_DRIFT = 1e12
 # Much above the loss's curvature, a first penalty would drown the loss in rounding.
-_MAX_FIRST_RATIO = 100.0
+_MAX_FIRST_RATIO = 1000.0
 _LEAST_SHARE = 1e-14
 # x and y always count as having moved by this share, so that rounding cannot steer the penalty.
 _ROUNDING = 1e-11
