@@ -56,10 +56,15 @@ class Nuclear(Prox):
 
     def minimise(self, x: Array, steps: Array) -> Array:
         """Move each singular value towards zero by the weight times the step."""
-        if not np.isfinite(x).all():
-            return x
         matrix = x.reshape(self.shape) - self.centre
-        left, values, right = np.linalg.svd(matrix, full_matrices=False)
-        values -= self.weight * steps[0]
-        rank = np.count_nonzero(values > 0)
-        return flat(left[:, :rank] * values[:rank] @ right[:rank] + self.centre)
+        tall = matrix if len(matrix) >= matrix.shape[1] else matrix.T
+        # The small Gram matrix is several times as fast as an SVD. It blurs only singular values
+        # below 1e-8 of the largest, and so the result by no more than that.
+        gram = tall.T @ tall
+        if not np.isfinite(gram).all():
+            return np.full(x.size, np.nan)
+        squares, vectors = np.linalg.eigh(gram)
+        values, threshold = np.sqrt(squares.clip(0)), self.weight * steps[0]
+        kept, factors = vectors[:, values > threshold], 1 - threshold / values[values > threshold]
+        shrunk = tall @ (kept * factors @ kept.T)
+        return flat((shrunk if tall is matrix else shrunk.T) + self.centre)

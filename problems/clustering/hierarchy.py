@@ -22,10 +22,9 @@ from proxfuse import (
 from ..fusion import FusionPath
 from ..specs.sum_of_norms import sum_of_norms
 
-# λ strides while the groups are many, and takes fine steps among the few that people look at.
-_FEW_GROUPS = 1000
-_COARSE_STEP, _FINE_STEP = 1.8, 1.15
-_COARSE_TOL, _FINE_TOL = 1e-3, 1e-4
+# Above so many groups: the factor that λ grows by, and the tolerance. The steps are fine only among
+# the few groups that people look at.
+_SCHEDULE = ((10_000, 4.0, 1e-2), (1000, 1.8, 1e-3), (0, 1.15, 1e-4))
 _MARGIN = 1.001  # At the very λ where two groups meet, a solve cannot tell whether they have.
 _LEAST_LAM = 1e-12  # For groups whose means coincide.
 _BRIDGES = 2  # From each component of a disconnected graph to its nearest.
@@ -103,12 +102,16 @@ def fusion_tree(
             return tree, FusionPath(lams, counts.astype(np.intp), residuals)
         if not groups.graph.n_edges:
             groups = replace(groups, graph=knn_graph(groups.means, _BRIDGES).with_weights(lightest))
-        few = len(groups.sizes) <= _FEW_GROUPS
+        _, step, tol = next(row for row in _SCHEDULE if len(groups.sizes) > row[0])
         # No solve is spent where nothing can fuse, or on the first few pairs of samples.
-        soonest = np.quantile(groups.earliest, 0 if lam else 0.5, method="lower")
-        lam = max(lam * (_FINE_STEP if few else _COARSE_STEP), soonest * _MARGIN, _LEAST_LAM)
+        soonest = (
+            groups.earliest.min()
+            if lam
+            else step * np.quantile(groups.earliest, 0.5, method="lower")
+        )
+        lam = max(lam * step, soonest * _MARGIN, _LEAST_LAM)
         problem = groups.problem(lam)
-        result = solve(problem, tol=_FINE_TOL if few else _COARSE_TOL, x0=centres)
+        result = solve(problem, tol=tol, x0=centres)
         centres, labels = result.x, fused_groups(problem, result)
 
 

@@ -142,7 +142,16 @@ def test_the_fantope_projection_is_the_nearest_point(size, rank):
         np.testing.assert_allclose(projection, P.value, atol=1e-3)
 
 
-def test_the_new_proxes_pass_the_public_check():
+@pytest.mark.parametrize("shape", [(9, 5), (5, 9), (5, 5)])
+@pytest.mark.parametrize("tau", [1e-12, 1e-5, 0.1, 2.0])
+def test_the_nuclear_prox_shrinks_singular_values_of_any_size(shape, tau):
+    left, _, right = np.linalg.svd(np.random.default_rng(0).normal(size=shape), False)
+    values = np.array([1, 1e-2, 1e-4, 1e-9, 0])
+    shrunk = pf.Nuclear(shape, centre=3.0).prox(3 + left * values @ right, tau)
+    np.testing.assert_allclose(shrunk - 3, left * (values - tau).clip(0) @ right, 0, 1e-8)
+
+
+def test_the_matrix_proxes_pass_the_public_check():
     pf.check_prox(pf.Fantope(3, 1), 18)
     pf.check_prox(pf.Nuclear((3, 4), 0.5, np.arange(12.0).reshape(3, 4)), 12)
 
