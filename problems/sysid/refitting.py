@@ -19,6 +19,8 @@ from .validation import Dynamics, Family, Validated, is_tied
 # A model with this few hinges may explain the plant if its rival cuts the linear error this many
 # times, and if it gives up no more than this share of that gain, in logarithms.
 _FEW_HINGES, _CLEAR_GAIN, _GIVEN_UP = 2, 4.0, 1 / 3
+# A plant drifts if its errors in a free run are this many times those in runs of medium length.
+_DRIFT = 10.0
 # Ever longer runs lead such a model to a better optimum than the free run does at once.
 _LEAD_UP = (128, 1024)
 # Weights of the committee's median and of the free run, where that of the shorter runs is one.
@@ -94,17 +96,25 @@ def _refitted_hinges(search: Search, ranked: Sequence[Validated], tables: list[A
 
 
 def _sufficient(ranked: Sequence[Validated]) -> Validated | None:
-    """Return a model of few hinges that explains a clear nonlinearity as well as the best does."""
+    """Return a model of few hinges that explains a clear nonlinearity about as well as the best.
+
+    On an integrating plant, a free run measures drift, which more hinges can fit but which differs
+    from one record to the next. Shorter runs then decide, and the best need not be matched.
+    """
+    medium, free = np.log(ranked[0].errors).mean(axis=(0, 2))
+    drifts = free - medium > np.log(_DRIFT)
 
     def excess(candidate: Validated) -> Array:
-        return np.asarray(np.log(candidate.errors / ranked[0].errors)[:, -1].mean(axis=1))
+        ratios = np.log(candidate.errors / ranked[0].errors).mean(axis=2)
+        return np.asarray(ratios[:, 0 if drifts else 1])
 
     gain = min((excess(c).mean() for c in ranked if c.family.kind == "linear"), default=0.0)
-    small = (c for c in ranked if c.family.kind == "continuous" and c.size <= _FEW_HINGES)
-    tied = [c for c in small if is_tied(excess(c)) and excess(c).mean() <= _GIVEN_UP * gain]
     if gain < np.log(_CLEAR_GAIN):
         return None
-    return min(tied, key=lambda c: (c.size, c.family.on_inputs), default=None)
+    small = (c for c in ranked if c.family.kind == "continuous" and c.size <= _FEW_HINGES)
+    close = (c for c in small if excess(c).mean() <= _GIVEN_UP * gain)
+    enough = (c for c in close if drifts or is_tied(excess(c)))
+    return min(enough, key=lambda c: (c.size, c.family.on_inputs), default=None)
 
 
 def _trainer(search: Search, family: Family, tables: list[Array]) -> Trainer:
