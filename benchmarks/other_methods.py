@@ -159,8 +159,6 @@ def timing(_, sizes=(100, 10_000)):
     ]:
         model.fit(draw(100))  # Compile.
         for size in sizes:
-            if isinstance(model, problems.RobustPCA):
-                size = min(size, 100_000)  # It solves on every row, and a million take minutes.
             X, seconds = draw(size), []
             for step in (model.fit, getattr(model, "predict", None) or model.transform):
                 wall, cpu = time.perf_counter(), time.process_time()

@@ -1,13 +1,13 @@
 """Convex robust PCA."""
 
-from numbers import Real
+from numbers import Integral, Real
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtri
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils import Tags, check_array
+from sklearn.utils import Tags, check_array, check_scalar
 from sklearn.utils.extmath import svd_flip
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -37,11 +37,14 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     Parameters
     ----------
     n_components : int, optional
-        Number of components to keep. It does not change L or E.
+        Number of components to keep. It does not change the solve.
     lam : float, default 1 / √max(N, D)
         Larger values call fewer entries errors.
     affine : bool, default False
         Whether the rows have a common offset, which is then no component.
+    max_samples : int, default 5000
+        The most rows to solve for; N above is their number. Any others are fitted to the
+        components as by ``transform``.
 
     Attributes
     ----------
@@ -70,43 +73,49 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     """
 
     def __init__(
-        self, n_components: int | None = None, lam: float | None = None, affine: bool = False
+        self,
+        n_components: int | None = None,
+        lam: float | None = None,
+        affine: bool = False,
+        max_samples: int = 5000,
     ) -> None:
         self.n_components = n_components
         self.lam = lam
         self.affine = affine
+        self.max_samples = max_samples
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         """Split ``X``, which has samples in rows. ``y`` is ignored."""
         samples, affine = self._samples(X, reset=True), bool(self.affine)
         self._check(samples)
-        self.lam_ = max(samples.shape) ** -0.5 if self.lam is None else self.lam
+        solved = np.random.default_rng(0).permutation(len(samples)) < self.max_samples
         origin = np.nanmedian(samples, axis=0).astype(float) if affine else np.zeros(1)
         unit = float(np.nanmean(np.abs(samples - origin))) or 1.0
-        scaled = (samples - origin) / unit
+        scaled = (samples[solved] - origin) / unit
+        self.lam_ = max(scaled.shape) ** -0.5 if self.lam is None else self.lam
 
         low_rank, errors = _split(scaled, self.lam_)
         mean = affine * low_rank.mean(axis=0)
         left, values, right = np.linalg.svd(low_rank - mean, full_matrices=False)
         left, right = svd_flip(left, right, u_based_decision=False)
         rank, noise = _rank_and_noise(scaled - mean, left * values, right, self.n_components)
-
-        self.low_rank_ = (unit * low_rank + origin).astype(samples.dtype)
-        self.errors_ = (unit * errors).astype(samples.dtype)
         self.components_, self.n_components_ = right[:rank].copy(), rank
-        self.spreads_ = unit * np.maximum(values[:rank] / len(samples) ** 0.5, _LEAST_NOISE)
+        self.spreads_ = unit * np.maximum(values[:rank] / len(scaled) ** 0.5, _LEAST_NOISE)
         self.offset_, self.noise_ = unit * mean + origin, unit * noise
+
+        self.low_rank_, self.errors_ = np.empty_like(samples), np.empty_like(samples)
+        self.low_rank_[solved], self.errors_[solved] = unit * low_rank + origin, unit * errors
+        if len(rest := samples[~solved]):
+            self.low_rank_[~solved] = points = self._fitted(rest) + self.offset_
+            differ = np.abs(rest - points) > _LEAST_NOISE * unit
+            self.errors_[~solved] = np.where(differ, rest - points, 0)
         return self
 
     @accepts_dask
     def transform(self, X: ArrayLike) -> Array:
         """Return each sample's coordinates on the components, by a fit that ignores its errors."""
-        samples, unit = self._samples(X), self.spreads_[0]
-        axes = np.ascontiguousarray(self.components_ * self.spreads_[:, None] / unit)
-        subspace = NoisySubspace(axes, np.zeros(axes.shape[1]), self.noise_ / unit)
-        rows = np.ascontiguousarray((samples - self.offset_) / unit)
-        points = subspace.denoise(rows, subspace.regress(rows, _REGRESSION_STEPS))
-        return np.asarray(unit * points @ self.components_.T, samples.dtype)
+        samples = self._samples(X)
+        return np.asarray(self._fitted(samples) @ self.components_.T, samples.dtype)
 
     def inverse_transform(self, X: ArrayLike) -> Array:
         """Return the samples that have these coordinates, free of errors and noise."""
@@ -115,6 +124,14 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         if coordinates.shape[1] != self.n_components_:
             raise ValueError(f"X has {coordinates.shape[1]} columns, not {self.n_components_}.")
         return np.asarray(coordinates @ self.components_ + self.offset_, coordinates.dtype)
+
+    def _fitted(self, X: Array) -> Array:
+        """Return each row's point in the span of the components, without the offset."""
+        unit = self.spreads_[0]
+        axes = np.ascontiguousarray(self.components_ * self.spreads_[:, None] / unit)
+        subspace = NoisySubspace(axes, np.zeros(axes.shape[1]), self.noise_ / unit)
+        rows = np.ascontiguousarray((X - self.offset_) / unit)
+        return np.asarray(unit * subspace.denoise(rows, subspace.regress(rows, _REGRESSION_STEPS)))
 
     def _samples(self, X: ArrayLike, reset: bool = False) -> Array:
         if not reset:
@@ -133,10 +150,12 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         check_determined(X.shape, 1, self.n_components, bool(self.affine))
         if self.lam is not None and not (isinstance(self.lam, Real) and 0 < self.lam < np.inf):
             raise ValueError(f"lam must be a positive number or None, not {self.lam!r}.")
-        if X.size > MAX_ENTRIES:
+        least = (self.n_components or 1) + bool(self.affine) + 1
+        check_scalar(self.max_samples, "max_samples", Integral, min_val=least)
+        if (size := min(len(X), self.max_samples) * X.shape[1]) > MAX_ENTRIES:
             raise ValueError(
-                f"X has {X.size:,} entries, and the limit is {MAX_ENTRIES:,}: the solve needs too "
-                "much memory. Fit a sample of the rows, or use SubspacePursuit(n_clusters=1)."
+                f"The solve would have {size:,} entries, and the limit is {MAX_ENTRIES:,}: it "
+                "needs too much memory. Lower max_samples, or use SubspacePursuit(n_clusters=1)."
             )
 
     @property

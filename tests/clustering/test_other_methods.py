@@ -63,9 +63,10 @@ def test_gpca_is_exact_on_planes_without_noise(seed):
     assert model.dims_.tolist() == [2, 2, 2]
 
 
-def test_robust_pca_recovers_both_parts_and_the_gaps():
+@pytest.mark.parametrize("max_samples", [70, 5000])
+def test_robust_pca_recovers_both_parts_and_the_gaps(max_samples):
     data = datasets.make_corrupted_subspaces(100, 80, 1, 3, missing=0.05)
-    model, seen = RobustPCA().fit(data.X), ~np.isnan(data.X)
+    model, seen = RobustPCA(max_samples=max_samples).fit(data.X), ~np.isnan(data.X)
     assert model.n_components_ == 3
     np.testing.assert_allclose(model.low_rank_, data.clean, atol=1e-3)
     np.testing.assert_allclose(model.errors_, seen * data.errors, atol=1e-3)
