@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 from sklearn.cluster import SpectralClustering
 from sklearn.datasets import load_digits
-from sklearn.linear_model import ElasticNet
+from sklearn.linear_model import lars_path_gram
 from sklearn.preprocessing import normalize
 
 from proxfuse.problems import KSubspaces, SubspaceClustering, clustering_error, datasets
@@ -168,14 +168,15 @@ def images(args):
 
 def elastic_net_affinity(X, gamma):
     """EnSC: each sample as an elastic-net combination of the others, at 1/gamma of the top λ."""
-    rows = normalize(X)
-    rows = rows @ np.linalg.svd(rows, full_matrices=False).Vh[:300].T
-    weights = np.zeros((len(X), len(X)))
-    for sample, row in enumerate(rows):
-        others = np.arange(len(X)) != sample
-        alpha = np.abs(rows[others] @ row).max() / (0.9 * gamma * rows.shape[1])
-        net = ElasticNet(alpha, l1_ratio=0.9, fit_intercept=False, tol=1e-3, max_iter=300)
-        weights[sample, others] = np.abs(net.fit(rows[others].T, row).coef_)
+    gram = normalize(X) @ normalize(X).T
+    weights = np.zeros_like(gram)
+    for sample, row in enumerate(gram):
+        others, ridged = row * (np.arange(len(X)) != sample), gram.copy()
+        lam = np.abs(others).max() / (0.9 * gamma)
+        ridged[sample] = ridged[:, sample] = 0
+        ridged[np.diag_indices_from(ridged)] += 0.1 * lam
+        options = {"n_samples": 1, "alpha_min": 0.9 * lam, "method": "lasso", "copy_Gram": False}
+        weights[sample] = np.abs(lars_path_gram(others, ridged, return_path=False, **options)[2])
     weights = normalize(weights)
     return weights + weights.T
 
@@ -190,10 +191,8 @@ def image_peers(args):
             for size in (5, 8, 10, 15):
                 peer = spectral(affinity="nearest_neighbors", n_neighbors=size)
                 errors["spectral"][size].append(percent(truth, peer.fit_predict(normalize(X))))
-            for gamma in (5, 20, 100):
-                labels = spectral(affinity="precomputed").fit_predict(
-                    elastic_net_affinity(X, gamma)
-                )
+            for gamma in (20, 100, 500):
+                labels = spectral_partition(elastic_net_affinity(X, gamma), truth.max() + 1)
                 errors["EnSC"][gamma].append(percent(truth, labels))
         best = {peer: min(map(np.mean, runs.values())) for peer, runs in errors.items()}
         print(name, *(f"{peer} {error:.1f}%" for peer, error in best.items()), sep=", ", flush=True)
@@ -236,7 +235,7 @@ def scale(args):
     }
     for name, make in makers.items():
         model = SubspaceClustering(affine=name == "planes").fit(make(1000).X)
-        for size in (100, 10_000, 100_000, 1_000_000):
+        for size in (400, 10_000, 100_000, 1_000_000):
             data = make(size)
             fit, predict = seconds(args, model.fit, data.X), seconds(args, model.predict, data.X)
             tracemalloc.start()

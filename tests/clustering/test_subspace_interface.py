@@ -67,12 +67,12 @@ def test_the_plain_procedure_returns_the_groups_of_problem_11():
     X = datasets.make_crossing_lines().X
     graph = knn_graph(X, 8, metric="angle")
     model = SubspaceClustering(lam=1.0, kernel=graph, refine=False).fit(X)
-    counts = []
+    errors = []
     for a in np.linalg.svd(X).Vh:
         problem = subspace_problem(X / np.sqrt(np.mean(np.sum(X**2, axis=1))), graph, 1.0, a)
-        counts.append(fused_groups(problem, solve(problem, tol=1e-3)).max() + 1)
+        errors.append(clustering_error(fused_groups(problem, solve(problem)), model.labels_))
     assert model.path_.lams.tolist() == [model.lam_] == [1.0]
-    assert model.path_.n_groups[0] in counts
+    assert min(errors) < 0.1  # Only the samples of tiny groups differ.
 
 
 def test_the_path_trades_groups_for_residual(lines):
