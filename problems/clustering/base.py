@@ -11,6 +11,8 @@ from proxfuse import Array, Indices
 from ..parallel import accepts_dask
 from .subspaces import subspace_distances
 
+_MAX_MAGNITUDE = 1e150
+
 
 class SubspaceMixin(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin):
     """``predict``, ``transform`` and ``project`` for an estimator with ``bases_`` and ``offsets_``.
@@ -53,7 +55,11 @@ class SubspaceMixin(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMi
     def _samples(self, X: ArrayLike, reset: bool = False) -> Array:
         if not reset:
             check_is_fitted(self)
-        return np.asarray(validate_data(self, X, dtype=[np.float64, np.float32], reset=reset))
+        samples = np.asarray(validate_data(self, X, dtype=[np.float64, np.float32], reset=reset))
+        peak = max(float(samples.max()), -float(samples.min())) if reset else 0
+        if peak > _MAX_MAGNITUDE or 0 < peak < 1 / _MAX_MAGNITUDE:
+            raise ValueError(f"X peaks at {peak:.0e}, whose square is out of range. Rescale it.")
+        return samples
 
     @property
     def _n_features_out(self) -> int:

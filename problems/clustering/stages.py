@@ -64,6 +64,11 @@ class Stages:
         if not request.has_graph:
             order = frame.canonical_order(self.Z)
             self.order = order[left_out[order] <= FAR**2 * max(frame.remainder, ROUNDING)]
+        if len(self.order) < (request.n_clusters or 1):
+            raise ValueError(
+                f"Only {len(self.order)} samples are distinct, too few for {request.n_clusters} "
+                "subspaces. Lower n_clusters."
+            )
         n_axes, dim = len(frame.variances), request.dim or 1
         # Among many axes a dimension is easy to read off, and too high a one fits any few samples.
         min_dim = dim if n_axes <= MANY_AXES else 1
