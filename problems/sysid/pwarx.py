@@ -139,6 +139,11 @@ class PWARX(BaseEstimator):
         with threadpool_limits(1):
             ranked = search.ranked(grid)
             winner, dynamics, objective = refitted(search, ranked, tables)
+            if self.n_modes and (count := len(dynamics.cells())) < self.n_modes:
+                raise ValueError(
+                    f"n_modes={self.n_modes} is more than the data determines; it gave {count}. "
+                    "Lower n_modes, or leave it None."
+                )
             lags = winner.family.lags
             self.model_: Identified = identified(dynamics, objective, lags, scaling)
 

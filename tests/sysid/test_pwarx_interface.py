@@ -176,6 +176,7 @@ def test_awkward_records_are_fitted(name, kind):
         ({}, [], [], "Too few samples"),
         ({}, [1.0], [1.0], "Too few samples"),
         ({"n_modes": 40}, U, Y, "Too few samples"),
+        ({"na": 1, "nb": 1, "n_modes": 3}, U, 0 * Y, "more than the data determines"),
         ({}, np.ones((5, 30)), np.ones(5), "Too few samples"),
         ({}, U, Y[1:], "200 samples but y has 199"),
         ({}, U, np.where(Y > 0.9, np.nan, Y), "y contains NaN"),
