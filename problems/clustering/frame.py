@@ -83,7 +83,9 @@ class Frame:
 
     def canonical_order(self, Z: Array) -> Indices:
         """List the distinct rows by zᵀ·diag(variances)·z, which a rotation leaves the same."""
-        order = np.argsort(np.einsum("ij,ij,j->i", Z, Z, self.variances))
+        # A faint, generic linear term breaks ties, so that equal rows end up side by side.
+        tie_break = Z @ np.sin(np.arange(1, Z.shape[1] + 1)) * ROUNDING**0.75
+        order = np.argsort(np.einsum("ij,ij,j->i", Z, Z, self.variances) + tie_break)
         is_new = _lengths(np.diff(Z[order], axis=0)) > ROUNDING
         return np.asarray(order[np.append(True, is_new)])
 
