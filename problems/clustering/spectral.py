@@ -29,7 +29,9 @@ def spectral_embedding(affinity: Any, n_vectors: int) -> tuple[Array, Array]:
         normalised = scale.diagonal()[:, None] * weights * scale.diagonal()
         leading = (max(n_nodes - n_vectors, 0), n_nodes - 1)
         values, vectors = linalg.eigh(normalised, subset_by_index=leading)
-    descending = np.argsort(-values)
+        if len(values) < min(n_vectors, n_nodes):  # LAPACK gives up on a subset of tied values.
+            values, vectors = np.linalg.eigh(normalised)
+    descending = np.argsort(-values)[:n_vectors]
     return values[descending], vectors[:, descending]
 
 
