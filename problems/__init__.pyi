@@ -38,8 +38,9 @@ from .specs.subspace import subspace_problem as subspace_problem
 from .specs.surface import quadric_features as quadric_features
 from .specs.surface import sphere_features as sphere_features
 from .specs.surface import surface_problem as surface_problem
+from .sysid.dynamics.estimator import PWARX as PWARX
+from .sysid.dynamics.identified import DivergenceWarning as DivergenceWarning
 from .sysid.partition import PiecewiseAffine as PiecewiseAffine
 from .sysid.partition import Region as Region
-from .sysid.pwa_regressor import PWARegressor as PWARegressor
-from .sysid.pwarx import PWARX as PWARX
-from .sysid.segmented import SegmentedRegression as SegmentedRegression
+from .sysid.regression.estimator import PWARegressor as PWARegressor
+from .sysid.segments.estimator import SegmentedRegression as SegmentedRegression

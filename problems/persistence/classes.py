@@ -31,9 +31,9 @@ RECORDS = {
     "..fusion": ("FusionPath",),
     "..scaling": ("Scaling",),
     "..sysid.hinges": ("Hinges",),
-    "..sysid.identified": ("CandidateScore", "Identified"),
+    "..sysid.dynamics.identified": ("CandidateScore", "Identified"),
     "..sysid.lags": ("Lags",),
-    "..sysid.switches": ("Switches",),
+    "..sysid.dynamics.switches": ("Switches",),
     "..sysid.partition": ("PiecewiseAffine", "Region"),
     ".classes": ("UnsavedFunction",),
 }

@@ -10,7 +10,7 @@ import numpy as np
 from proxfuse import Array, Indices
 
 from ..scaling import Scaling
-from .simulation import Runs
+from .dynamics.simulation import Runs
 
 Variable: TypeAlias = str | Mapping[str, float]
 

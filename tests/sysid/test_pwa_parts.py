@@ -12,7 +12,7 @@ from proxfuse.problems import datasets
 from proxfuse.problems.scaling import Scaling
 from proxfuse.problems.sysid.grams import group_grams, least_squares, student_misfit
 from proxfuse.problems.sysid.partition import PiecewiseAffine
-from proxfuse.problems.sysid.pwa_mixture import Mixture, expectations
+from proxfuse.problems.sysid.regression.mixture import Mixture, expectations
 from proxfuse.problems.sysid.samples import prepare
 
 

@@ -16,7 +16,7 @@ from sklearn.preprocessing import StandardScaler
 
 from proxfuse.problems import PWARX
 from proxfuse.problems.datasets import make_three_modes
-from proxfuse.problems.sysid.identified import DivergenceWarning
+from proxfuse.problems.sysid.dynamics.identified import DivergenceWarning
 
 pytestmark = pytest.mark.filterwarnings("error")
 

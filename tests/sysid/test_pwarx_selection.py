@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from proxfuse.problems.sysid.committee import members
+from proxfuse.problems.sysid.dynamics.committee import members
+from proxfuse.problems.sysid.dynamics.refitting import _sufficient
+from proxfuse.problems.sysid.dynamics.selection import _in_order
+from proxfuse.problems.sysid.dynamics.validation import Family, Validated
 from proxfuse.problems.sysid.hinges import Hinges
 from proxfuse.problems.sysid.lags import Lags
-from proxfuse.problems.sysid.refitting import _sufficient
-from proxfuse.problems.sysid.selection import _in_order
-from proxfuse.problems.sysid.validation import Family, Validated
 
 
 def candidate(size, free, medium=None, na=2):

@@ -8,8 +8,8 @@ import numpy as np
 
 from proxfuse import Array
 
+from ..hinges import Hinges
 from .growth import add_hinges, parallel_hinges
-from .hinges import Hinges
 from .refinement import AnyModel, Objective, Target, refine
 from .simulation import Runs
 

@@ -14,9 +14,9 @@ from threadpoolctl import threadpool_limits
 
 from proxfuse import Array, Indices, non_negative
 
+from ..lags import Variable
 from .export import StateSpacePWA, state_space
 from .identified import Identified, brief, identified, scores
-from .lags import Variable
 from .orders import possible_lags
 from .records import Records, columns, experiments, table_of
 from .refitting import refitted

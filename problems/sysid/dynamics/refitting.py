@@ -8,9 +8,9 @@ import numpy as np
 
 from proxfuse import Array
 
+from ..regression.route import Route
 from . import switched_starts
 from .committee import members, typical_members
-from .pwa_route import Route
 from .refinement import Objective, refine
 from .selection import Search
 from .training import Trainer

@@ -8,10 +8,10 @@ import numpy as np
 
 from proxfuse import Array, Indices
 
-from ..scaling import Scaling
+from ...scaling import Scaling
+from ..lags import Lags
+from ..partition import PiecewiseAffine, Region
 from .export import companion
-from .lags import Lags
-from .partition import PiecewiseAffine, Region
 from .refinement import Objective
 from .uncertainty import standard_errors
 from .validation import Dynamics, Validated

@@ -6,13 +6,13 @@ import numpy as np
 
 from proxfuse import Array, Indices, knn_graph
 
-from ..fusion import FusionPath
-from .convex_step import fused_groupings
-from .partition import PiecewiseAffine
-from .pwa_candidates import Candidate, hardened, largest_groups
-from .pwa_mixture import Mixture, mixture_of_groups
-from .pwa_search import Search, polished, shared_laws
-from .samples import Coordinates, Samples
+from ...fusion import FusionPath
+from ..convex_step import fused_groupings
+from ..partition import PiecewiseAffine
+from ..samples import Coordinates, Samples
+from .candidates import Candidate, hardened, largest_groups
+from .mixture import Mixture, mixture_of_groups
+from .search import Search, polished, shared_laws
 
 _NEIGHBOURS = 6
 # Fused groups are only candidates, which are refitted, so a loose solve serves.

@@ -12,7 +12,7 @@ import numpy as np
 
 from proxfuse import Array
 
-from .lags import Lags
+from ..lags import Lags
 from .refinement import Target
 from .simulation import Runs
 from .validation import Dynamics, Family, Folds, Validated, is_tied

@@ -9,7 +9,7 @@ from sklearn.utils import check_scalar
 
 from proxfuse import finite_array
 
-from .lags import Lags, Variable
+from ..lags import Lags, Variable
 from .records import Records
 
 # The orders tried when they are not given. No lag that comes from the data exceeds the last.

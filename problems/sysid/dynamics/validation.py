@@ -9,13 +9,13 @@ import numpy as np
 
 from proxfuse import Array, Indices
 
-from ..parallel import run_jobs
-from ..scaling import Scaling
-from .hinges import Hinges
-from .lags import Lags, Variable
+from ...parallel import run_jobs
+from ...scaling import Scaling
+from ..hinges import Hinges
+from ..lags import Lags, Variable
+from .folds import split
 from .refinement import Target
 from .simulation import Runs
-from .splitting import split
 from .switches import Switches
 from .training import HORIZONS, Trainer
 

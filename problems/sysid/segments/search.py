@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike
 
 from proxfuse import Array, Indices, in_chunks
 
-from .grams import group_grams, least_squares
-from .samples import Samples
-from .segment_costs import best_cuts, cheapest_partition
-from .segment_noise import blocks
+from ..grams import group_grams, least_squares
+from ..samples import Samples
+from .costs import best_cuts, cheapest_partition
+from .noise import blocks
 
 # A breakpoint is the best of N positions, so it fits noise as well as two parameters do.
 _POSITION_PRICE = 2

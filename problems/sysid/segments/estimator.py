@@ -11,14 +11,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from proxfuse import Array, Indices, chain_graph
 
-from ..fusion import FusionPath
-from ..parallel import accepts_dask
-from .affine_laws import AffineLaws
-from .convex_step import fused_groupings
-from .grams import least_squares
-from .samples import Coordinates, Samples, prepare, without_wild_values
-from .segment_noise import evened, running_median
-from .segment_search import Record, best_edges, segment_labels
+from ...fusion import FusionPath
+from ...parallel import accepts_dask
+from ..affine_laws import AffineLaws
+from ..convex_step import fused_groupings
+from ..grams import least_squares
+from ..samples import Coordinates, Samples, prepare, without_wild_values
+from .noise import evened, running_median
+from .search import Record, best_edges, segment_labels
 
 # The chain has at most this many evenly spread samples. Its cuts are made exact afterwards.
 _CHAIN_SIZE = 1000

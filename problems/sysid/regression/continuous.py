@@ -6,10 +6,10 @@ import numpy as np
 
 from proxfuse import Array, Indices
 
-from .grams import single_law, student_misfit, student_weights
-from .growth import fit_hinges
-from .hinges import Hinges
-from .pwa_candidates import BOUNDARY_PRICE
+from ..dynamics.growth import fit_hinges
+from ..grams import single_law, student_misfit, student_weights
+from ..hinges import Hinges
+from .candidates import BOUNDARY_PRICE
 
 # With several switching features, each hinge may double the number of regions.
 _MAX_HINGES = 8

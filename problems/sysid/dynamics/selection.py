@@ -6,9 +6,9 @@ from functools import partial
 
 import numpy as np
 
+from ..lags import Lags
+from ..regression.route import Route
 from . import switched_starts
-from .lags import Lags
-from .pwa_route import Route
 from .training import Trainer
 from .validation import LEAST_ERROR, Family, Folds, Kind, Path, Validated, is_tied, pooled
 

@@ -1,0 +1,1 @@
+"""Regression whose parameters jump in time."""
