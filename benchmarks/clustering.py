@@ -20,13 +20,13 @@ from sklearn.linear_model import lars_path_gram
 from sklearn.preprocessing import normalize
 
 from proxfuse.problems import KSubspaces, SubspaceClustering, clustering_error, datasets
-from proxfuse.problems.clustering.refinement import memberships_of
-from proxfuse.problems.clustering.request import Request
-from proxfuse.problems.clustering.screening import screened_frame
-from proxfuse.problems.clustering.search import Search
+from proxfuse.problems.clustering.automatic.refinement import memberships_of
+from proxfuse.problems.clustering.automatic.request import Request
+from proxfuse.problems.clustering.automatic.screening import screened_frame
+from proxfuse.problems.clustering.automatic.search import Search
+from proxfuse.problems.clustering.automatic.stages import Stages
+from proxfuse.problems.clustering.automatic.starts import merged_by_cut
 from proxfuse.problems.clustering.spectral import spectral_partition
-from proxfuse.problems.clustering.stages import Stages
-from proxfuse.problems.clustering.starts import merged_by_cut
 from proxfuse.problems.clustering.subspaces import subspace_distances
 
 SYNTHETIC = {

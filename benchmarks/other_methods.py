@@ -15,7 +15,7 @@ from sklearn.datasets import load_digits, make_blobs, make_circles, make_moons
 
 from proxfuse import problems
 from proxfuse.problems import clustering_error, datasets
-from proxfuse.problems.clustering import surface_clustering
+from proxfuse.problems.clustering.surfaces import estimator as surface_clustering
 
 CLASSICS = problems.SparseSubspaceClustering, problems.LowRankRepresentation, problems.GPCA
 N_DRAWS = 20

@@ -1,19 +1,21 @@
 from . import datasets as datasets
 from . import plots as plots
-from .clustering.convex_clustering import ConvexClustering as ConvexClustering
+from .clustering.automatic.estimator import SubspaceClustering as SubspaceClustering
+from .clustering.baselines.gpca import GPCA as GPCA
+from .clustering.baselines.k_subspaces import KSubspaces as KSubspaces
+from .clustering.baselines.representation_clustering import (
+    LowRankRepresentation as LowRankRepresentation,
+)
+from .clustering.baselines.representation_clustering import (
+    SparseSubspaceClustering as SparseSubspaceClustering,
+)
+from .clustering.baselines.robust_pca import RobustPCA as RobustPCA
+from .clustering.convex.estimator import ConvexClustering as ConvexClustering
 from .clustering.distances import principal_angles as principal_angles
 from .clustering.distances import projection_distance as projection_distance
 from .clustering.distances import subspace_error as subspace_error
-from .clustering.gpca import GPCA as GPCA
-from .clustering.k_subspaces import KSubspaces as KSubspaces
 from .clustering.pursuit.estimator import SubspacePursuit as SubspacePursuit
-from .clustering.representation_clustering import LowRankRepresentation as LowRankRepresentation
-from .clustering.representation_clustering import (
-    SparseSubspaceClustering as SparseSubspaceClustering,
-)
-from .clustering.robust_pca import RobustPCA as RobustPCA
-from .clustering.subspace_clustering import SubspaceClustering as SubspaceClustering
-from .clustering.surface_clustering import SurfaceClustering as SurfaceClustering
+from .clustering.surfaces.estimator import SurfaceClustering as SurfaceClustering
 from .fusion import FusionPath as FusionPath
 from .fusion import fusion_path as fusion_path
 from .metrics import clustering_error as clustering_error

@@ -25,9 +25,9 @@ ESTIMATORS = (
 RECORDS = {
     "proxfuse": ("AngleDistanceKernel", "AngleKernel", "CosineKernel", "GaussianKernel", "Graph"),
     "..clustering.frame": ("Frame",),
-    "..clustering.mixture": ("Mixture",),
+    "..clustering.automatic.mixture": ("Mixture",),
     "..clustering.pursuit.subspace": ("NoisySubspace",),
-    "..clustering.surface_mixture": ("SurfaceMixture",),
+    "..clustering.surfaces.mixture": ("SurfaceMixture",),
     "..fusion": ("FusionPath",),
     "..scaling": ("Scaling",),
     "..sysid.hinges": ("Hinges",),

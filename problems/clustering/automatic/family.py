@@ -6,9 +6,9 @@ import numpy as np
 
 from proxfuse import Array, Indices
 
-from .frame import ROOMY_AXES, ROUNDING
+from ..frame import ROOMY_AXES, ROUNDING
+from ..subspaces import principal_axes
 from .mixture import TAILS, Mixture
-from .subspaces import principal_axes
 
 _SAMPLES_PER_DIMENSION = 3  # With fewer, any samples at all fit a subspace.
 _MIN_OUTLIERS = 0.1  # Expected even in clean data, so that later gross outliers are still flagged.

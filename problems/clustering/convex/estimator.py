@@ -12,10 +12,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from proxfuse import Array, Graph, GraphLike, Indices, as_graph, fused_groups, knn_graph, solve
 
-from ..fusion import FusionPath
-from ..parallel import accepts_dask
-from ..scaling import Scaling
-from ..specs.convex_clustering import convex_clustering_problem
+from ...fusion import FusionPath
+from ...parallel import accepts_dask
+from ...scaling import Scaling
+from ...specs.convex_clustering import convex_clustering_problem
 from .hierarchy import fusion_tree
 from .tree_cuts import choose_cut, groups_after
 

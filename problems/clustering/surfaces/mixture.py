@@ -7,7 +7,7 @@ import numpy as np
 
 from proxfuse import Array, Indices
 
-from .polynomials import Lifted, vanishing
+from ..polynomials import Lifted, vanishing
 
 #: Of the data's spread. The fit works on squares, so it resolves no less.
 LEAST_NOISE = 1e-5

@@ -14,7 +14,7 @@ from sklearn.utils import gen_batches
 
 from proxfuse import Array, Indices
 
-from .frame import FAR, ROUNDING, Frame
+from ..frame import FAR, ROUNDING, Frame
 
 #: Degrees of freedom to choose the noise's tails from. The last is as good as Gaussian.
 TAILS = (3.0, 5.0, 10.0, 30.0, 100.0, 10_000.0)

@@ -6,8 +6,8 @@ import numpy as np
 
 from proxfuse import Array, unit_rows
 
+from ..polynomials import Lifted, vanishing
 from .affinity_clustering import AffinityClustering
-from .polynomials import Lifted, vanishing
 
 _MAX_MONOMIALS = 500  # Far beyond what noisy data determines.
 _MAX_SEARCHED_DIM = 10

@@ -11,12 +11,12 @@ from sklearn.utils import check_random_state, check_scalar
 
 from proxfuse import Array, Indices
 
-from .base import SubspaceMixin
+from ..base import SubspaceMixin
+from ..subspaces import check_determined, fit_subspaces, subspace_distances
 from .mixture import Mixture
 from .request import Request
 from .screening import screened_frame
 from .stages import find_subspaces
-from .subspaces import check_determined, fit_subspaces, subspace_distances
 
 
 class SubspaceClustering(SubspaceMixin, BaseEstimator):

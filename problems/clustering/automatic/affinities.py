@@ -8,7 +8,7 @@ import numpy as np
 
 from proxfuse import Array, CosineKernel, Graph, as_graph, kernel_graph, knn_graph, unit_rows
 
-from .self_expression import low_rank_representation, sparse_representation
+from ..self_expression import low_rank_representation, sparse_representation
 
 #: In up to so many dimensions, subspaces cross and neighbours in space are the best guide.
 FEW_AXES = 3

@@ -10,11 +10,11 @@ from sklearn.utils import check_scalar
 
 from proxfuse import Array, Indices
 
-from ..specs.sparse_representation import MAX_SAMPLES
-from .base import SubspaceMixin
-from .frame import ROUNDING, Frame, spread_sample
-from .spectral import spectral_partition
-from .subspaces import check_determined, fit_subspaces, principal_axes, subspace_distances
+from ...specs.sparse_representation import MAX_SAMPLES
+from ..base import SubspaceMixin
+from ..frame import ROUNDING, Frame, spread_sample
+from ..spectral import spectral_partition
+from ..subspaces import check_determined, fit_subspaces, principal_axes, subspace_distances
 
 _LARGER_DIMS = (2, 3, 4, 6, 9, 13, 20)
 _CLEAR_GAIN = 0.02  # Of held-out samples, which a larger dimension must win to be worth having.

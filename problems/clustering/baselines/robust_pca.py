@@ -13,10 +13,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from proxfuse import Array, solve
 
-from ..parallel import accepts_dask
-from ..specs.robust_pca import robust_pca_problem
-from .pursuit.subspace import NoisySubspace
-from .subspaces import check_determined
+from ...parallel import accepts_dask
+from ...specs.robust_pca import robust_pca_problem
+from ..pursuit.subspace import NoisySubspace
+from ..subspaces import check_determined
 
 MAX_ENTRIES = 20_000_000  # A solve holds some 200 bytes for each.
 _TOL = 1e-4  # A tighter one makes faint noise, such as rounding, cost thousands of iterations.

@@ -7,16 +7,16 @@ import numpy as np
 
 from proxfuse import Array, Indices
 
-from ..fusion import FusionPath
+from ...fusion import FusionPath
+from ..frame import FAR, MANY_AXES, ROUNDING, Frame, pull_in, spread_sample
+from ..subspaces import fit_subspaces, principal_axes, subspace_distances
 from .affinities import Geometry
 from .family import Family
-from .frame import FAR, MANY_AXES, ROUNDING, Frame, pull_in, spread_sample
 from .images import cut_and_fit, is_image_like
 from .mixture import Mixture
 from .refinement import expect, maximise, refine, widened
 from .request import Request
 from .route import Route, closest_step
-from .subspaces import fit_subspaces, principal_axes, subspace_distances
 
 _SEARCH_SAMPLES = 1000
 _SAMPLES_PER_DIRECTION = 10  # The search takes more, if that many subspaces are asked for.

@@ -4,7 +4,7 @@ import numpy as np
 
 from proxfuse import Array, unit_rows
 
-from .frame import FAR, MANY_AXES, ROUNDING, Frame, spread_sample
+from ..frame import FAR, MANY_AXES, ROUNDING, Frame, spread_sample
 
 _SAMPLES = 1000
 _NEIGHBOURS = 20

@@ -12,9 +12,9 @@ import numpy as np
 
 from proxfuse import Array, Graph, Indices
 
-from .frame import spread_sample
-from .polynomials import vanishing
-from .surface_mixture import Scored, SurfaceEM, log_gaussian
+from ..frame import spread_sample
+from ..polynomials import vanishing
+from .mixture import Scored, SurfaceEM, log_gaussian
 
 _MAX_ARCS = 80
 _MAX_SURFACES = 20

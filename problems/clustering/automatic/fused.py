@@ -7,12 +7,12 @@ import numpy as np
 
 from proxfuse import Array, Graph, Indices
 
-from ..fusion import FusionPath, fusion_path
-from ..parallel import run_jobs
-from ..specs.affine_subspace import affine_subspace_problem
-from ..specs.subspace import subspace_problem
+from ...fusion import FusionPath, fusion_path
+from ...parallel import run_jobs
+from ...specs.affine_subspace import affine_subspace_problem
+from ...specs.subspace import subspace_problem
+from ..subspaces import principal_axes
 from .affinities import FEW_AXES, Geometry
-from .subspaces import principal_axes
 
 # Every subspace lies in a hyperplane, so a few leading coordinates are enough to group samples.
 _MAX_COORDINATES = 6

@@ -4,13 +4,13 @@ import numpy as np
 
 from proxfuse import Array, unit_rows
 
-from .affinity_clustering import AffinityClustering
-from .self_expression import (
+from ..self_expression import (
     low_rank_lam,
     low_rank_representation,
     sparse_lam,
     sparse_representation,
 )
+from .affinity_clustering import AffinityClustering
 
 _NO_REPRESENTATION = 1e-6  # A direction that is reproduced has the singular value one in C.
 

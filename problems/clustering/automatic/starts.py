@@ -7,9 +7,9 @@ from scipy import sparse
 
 from proxfuse import Array, Graph, Indices, unit_rows
 
+from ..spectral import embedding_partition, spectral_embedding, spectral_partition
 from .family import Family
 from .refinement import memberships_of
-from .spectral import embedding_partition, spectral_embedding, spectral_partition
 
 _MAX_COUNT = 50  # The most subspaces that an eigengap is looked for at.
 _EIGENVALUE_FLOOR = 0.01  # Cuts cheaper than this are all as good as free.

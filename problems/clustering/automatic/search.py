@@ -10,7 +10,7 @@ from scipy.special import expit, softmax
 
 from proxfuse import Array
 
-from ..parallel import run_jobs
+from ...parallel import run_jobs
 from .criterion import Criterion
 from .family import Family, separate_fits
 from .mixture import Mixture, outlier_log_density

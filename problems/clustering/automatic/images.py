@@ -11,12 +11,12 @@ import numpy as np
 
 from proxfuse import Array, Indices
 
+from ..frame import MANY_AXES
+from ..spectral import embedding_partition, spectral_embedding
 from .family import Family
-from .frame import MANY_AXES
 from .mixture import Mixture
 from .refinement import expect, maximise, memberships_of, refine
 from .route import Route
-from .spectral import embedding_partition, spectral_embedding
 from .starts import Cuts
 
 _HEAVY_TAIL = 30.0

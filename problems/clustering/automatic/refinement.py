@@ -6,8 +6,8 @@ import numpy as np
 
 from proxfuse import Array, Indices
 
+from ..frame import FAR
 from .family import Family, separate_fits
-from .frame import FAR
 from .mixture import TAILS, Mixture, log_t
 
 # Each subspace's noise variance is drawn towards the common one, with the weight of this many

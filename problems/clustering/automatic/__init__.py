@@ -1,0 +1,1 @@
+"""Subspace clustering with nothing to tune."""
