@@ -15,7 +15,7 @@ import warnings
 
 import cvxpy as cp
 import numpy as np
-from peers.cut_pursuit import cut_pursuit
+from peers.cut_pursuit import SETTINGS, cut_pursuit
 from peers.pyproximal_solvers import best_solver
 from solver_cases import CASES
 
@@ -82,17 +82,19 @@ def compare(name, case, options):
         )
         rows[f"pyproximal, {best[0]}" if best else "pyproximal"] = best and measure(best[1], limit)
     if "cut-pursuit" in peers and options.cut_pursuit_python and case.points:
-        rows["cut pursuit"] = (*cut_pursuit(options.cut_pursuit_python, *case.points), np.nan)
+        for settings in SETTINGS:
+            answer = cut_pursuit(options.cut_pursuit_python, *case.points, settings)
+            rows[f"cut pursuit, {settings}"] = (*answer, np.nan)
 
     for solver, row in rows.items():
         if row is None:
-            print(f"{name:24}{solver:34}   out of time", flush=True)
+            print(f"{name:24}{solver:36}   out of time", flush=True)
             continue
         answer, seconds, megabytes = row
         error, ratio = objective(answer) / optimum - 1, seconds / rows["proxfuse"][1]
         note = "" if error <= case.tol else "  misses tol"
         figures = f"{seconds:9.3f}{ratio:9.1f}{megabytes:7.0f}{error:10.0e}"
-        print(f"{name:24}{solver:34}{figures}{note}", flush=True)
+        print(f"{name:24}{solver:36}{figures}{note}", flush=True)
     return objective(rows["proxfuse"][0]) <= optimum * (1 + case.tol)
 
 
@@ -105,7 +107,7 @@ def main():
     parser.add_argument("--time-limit", type=float, default=300, help="seconds for each solver")
     parser.add_argument("--patience", type=float, default=6, help="seconds for a pyproximal trial")
     options = parser.parse_args()
-    print(f"{'case':24}{'solver':34}{'seconds':>9}{'ratio':>9}{'MB':>7}{'error':>10}")
+    print(f"{'case':24}{'solver':36}{'seconds':>9}{'ratio':>9}{'MB':>7}{'error':>10}")
     kept = [compare(name, CASES[name](options.seed), options) for name in options.cases or CASES]
     raise SystemExit(0 if all(kept) else "proxfuse missed its tolerance.")
 

@@ -1,6 +1,7 @@
 """Dense and sparse matrices as operators."""
 
 from collections.abc import Sized
+from functools import cached_property
 from math import prod
 from typing import Any
 
@@ -13,7 +14,7 @@ from .base import Operator
 from .gram import Gram
 
 # A sparse matrix has no usable Gram matrix if forming it takes more products than this.
-_MAX_GRAM_PRODUCTS = 100_000_000
+_MAX_GRAM_PRODUCTS = 30_000_000
 
 
 class Dense(Operator):
@@ -52,6 +53,8 @@ class Sparse(Operator):
 
     def __init__(self, matrix: Any, width: int = 1, dimsd: tuple[int, ...] | None = None) -> None:
         self.matrix, self.transpose, self.width = matrix.tocsr(), matrix.T.tocsr(), width
+        self.matrix.sum_duplicates()  # Also sorts each row, so that a pair has one spelling.
+        self.transpose.sum_duplicates()
         if (np.diff(self.matrix.indptr).astype(float) ** 2).sum() <= _MAX_GRAM_PRODUCTS:
             self.block_size = 1
         super().__init__((matrix.shape[1], width), dimsd or (matrix.shape[0], width))
@@ -81,14 +84,33 @@ class Sparse(Operator):
 
     def gram(self, weights: Array) -> Gram:
         """Return AᵀWA."""
-        return Gram.of_sparse(self.transpose @ (self.matrix * self._per_row(weights)[:, None]))
+        pairs, products = self._pair_products
+        couplings = products @ self._per_row(weights)
+        return Gram(self.gram_diagonal(weights).reshape(-1, 1, 1), pairs, couplings)
 
     def gram_diagonal(self, weights: Array) -> Array:
         """Return the diagonal of AᵀWA."""
-        return np.asarray(self.transpose**2 @ self._per_row(weights))
+        layout = self.transpose.data**2, self.transpose.indices, self.transpose.indptr
+        return np.asarray(sp.csr_array(layout, shape=self.transpose.shape) @ self._per_row(weights))
 
     def _per_row(self, weights: Array) -> Array:
         return np.repeat(weights, self.matrix.shape[0] // len(weights))
+
+    @cached_property
+    def _pair_products(self) -> tuple[Indices, Any]:
+        """The pairs of columns that share a row, and the map from W to their entries of AᵀWA."""
+        entries, (n_rows, n_columns) = self.matrix.tocoo(), self.matrix.shape
+        numbers = np.arange(entries.nnz)
+        n_partners = self.matrix.indptr[entries.row + 1] - numbers - 1
+        first = np.repeat(numbers, n_partners)
+        second = np.arange(1, len(first) + 1) + np.repeat(
+            numbers + n_partners - n_partners.cumsum(), n_partners
+        )
+        keys = entries.col[first].astype(np.int64) * n_columns + entries.col[second]
+        keys, places = np.unique(keys, return_inverse=True)
+        products = entries.data[first] * entries.data[second], (places, entries.row[first])
+        pairs = np.column_stack(np.divmod(keys, n_columns)).astype(np.int32)
+        return pairs, sp.csr_array(products, shape=(len(keys), n_rows))
 
 
 def sparse_times(matrix: Any, x: Array, width: int) -> Array:

@@ -4,8 +4,10 @@ import cvxpy as cp
 import numpy as np
 import pytest
 import scipy.linalg
+import scipy.sparse
 
 import proxfuse as pf
+from proxfuse.operators.foreign import as_operator
 from proxfuse.operators.identity import Identity
 from proxfuse.solvers.linear.systems import Systems
 
@@ -64,6 +66,13 @@ def test_operators_match_their_formulas(width):
     np.testing.assert_allclose(rowwise @ x.ravel(), np.einsum("nd,ndm->nm", regressors, x).ravel())
     pf.check_operator(differences)
     pf.check_operator(rowwise)
+
+
+@pytest.mark.parametrize("density", [0.0, 0.1, 1.0])
+def test_the_gram_matrix_of_a_sparse_operator(density):
+    matrix, weights = scipy.sparse.random(15, 9, density, random_state=0), RNG.random(15)
+    expected = matrix.T @ np.diag(weights) @ matrix
+    np.testing.assert_allclose(as_operator(matrix).gram(weights).to_sparse(9).toarray(), expected)
 
 
 def system(width, n_outputs):

@@ -22,6 +22,7 @@ _LEAST_SWEEPS, _SWEEPS_PER_LEVEL, _SWEEP_COST_PER_ENTRY = 200, 60, 10
 _ALWAYS_AFFORDABLE = 1e8
 # A graph with many cycles fills in to at least this many entries for each.
 _LEAST_FILL = 5
+_MESH_FILL = 3.5
 
 
 def has_small_gram(operator: Operator) -> bool:
@@ -59,13 +60,16 @@ class Budget:
             (sweeps - self.iterations) * sweep, _ALWAYS_AFFORDABLE * (sweeps > self.iterations)
         )
         per_product = _FACTORISATIONS * block**3 / _BLAS_SPEEDUP
-        # The widest section becomes a dense triangle, though a good order may halve its side.
-        if per_product * (section / 2) ** 3 / 6 > spare:
+        per_entry = self.iterations * 2 * block * width
+        # Before ordering, guess: the widest section becomes a dense triangle of half its side, and
+        # dissecting a mesh adds entries to each node at every halving.
+        mesh_entries = _MESH_FILL * min(n_pairs - gram.n_nodes, gram.n_nodes) * np.log2(section)
+        if per_product * (section / 2) ** 3 / 6 + per_entry * mesh_entries > spare:
             return None
         pattern = Pattern.of(gram.pairs, minimum_degree(links), block, _MAX_ENTRIES / block**2)
         if pattern is None:
             return None
-        solves = self.iterations * 2 * pattern.n_entries * block * width
+        solves = per_entry * pattern.n_entries
         return pattern if per_product * pattern.products.sum() + solves <= spare else None
 
 

@@ -18,6 +18,7 @@ from ...threads import compiled, in_chunks, unrolled
 from .cholesky import add_ridge
 
 _NEGLIGIBLE_COUPLING = 1e-12
+_FIRM_SHARE = 3e-3
 
 
 class Stars:
@@ -59,13 +60,16 @@ class StarInverse(Stars):
         self.inverses = _inverses(self.own + self.spokes[:, None, None] * self.identity, 0.0)
         # This form of Σ (dₖ − dₖ²Bₖ⁻¹) does not cancel where dₖ is large.
         schur = self.weighted_sums(flat(self.inverses @ self.own)).reshape(-1, *self.identity.shape)
+        # Where a plain diagonal holds every node firmly, a free centre is not worth a second pass.
+        firm = gram.block_size == 1 and (schur.ravel() >= _FIRM_SHARE * self.masses).all()
+        self.frees_centres = self.masses.any() and not firm
         self.centre_inverses = _inverses(schur, self.masses[:, None])
         del self.own
 
     def solve(self, right: Array) -> Array:
         """Return M⁻¹ times a flat array."""
         held = _block_times(self.inverses, right)
-        if not self.masses.any():
+        if not self.frees_centres:
             return held
         centres = _block_times(self.centre_inverses, self.weighted_sums(held))
         return _block_times(self.inverses, right, (self.spokes, self.labels, centres))
