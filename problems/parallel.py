@@ -1,6 +1,7 @@
 """Spreading an estimator's work: jobs through joblib, and Dask arrays chunk by chunk."""
 
 from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
 from functools import wraps
 from typing import Any, TypeVar, cast
 
@@ -33,6 +34,11 @@ def run_jobs(
 def _on_one_core(job: Callable[[Item], Value], item: Item) -> Value:
     with single_threaded():
         return job(item)
+
+
+def without_openmp() -> AbstractContextManager[object]:
+    """Keep scikit-learn's OpenMP on one thread, since with more it hangs in a forked worker."""
+    return cast(AbstractContextManager[object], threadpool_limits(1, user_api="openmp"))
 
 
 def accepts_dask(method: Method) -> Method:

@@ -13,7 +13,6 @@ from pathlib import Path
 
 import numpy as np
 
-
 # Its own stopping rule is on the iterates, and on two threads it sometimes stops at once.
 SETTINGS = {
     "defaults": {},

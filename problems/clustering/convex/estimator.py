@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from proxfuse import Array, Graph, GraphLike, Indices, as_graph, fused_groups, knn_graph, solve
 
 from ...fusion import FusionPath
-from ...parallel import accepts_dask
+from ...parallel import accepts_dask, without_openmp
 from ...scaling import Scaling
 from ...specs.convex_clustering import convex_clustering_problem
 from .hierarchy import fusion_tree
@@ -159,4 +159,5 @@ def _with_strays_joined(Z: Array, groups: Indices, min_size: int) -> Indices:
 
 def _nearest(known: Array, queries: Array) -> Indices:
     search = NearestNeighbors(n_neighbors=1).fit(known)
-    return np.asarray(search.kneighbors(queries, return_distance=False)[:, 0])
+    with without_openmp():
+        return np.asarray(search.kneighbors(queries, return_distance=False)[:, 0])

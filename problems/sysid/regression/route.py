@@ -7,6 +7,7 @@ import numpy as np
 from proxfuse import Array, Indices, knn_graph
 
 from ...fusion import FusionPath
+from ...parallel import without_openmp
 from ..convex_step import fused_groupings
 from ..partition import PiecewiseAffine
 from ..samples import Coordinates, Samples
@@ -104,7 +105,8 @@ class Route:
 
         most = min(len(np.unique(points, axis=0)), len(samples) // samples.min_size)
         counts = sorted({min(count, most) for count in (*_KMEANS_COUNTS, self.n_modes or 2)})
-        groupings = [KMeans(count, random_state=rng).fit_predict(points) for count in counts]
+        with without_openmp():
+            groupings = [KMeans(count, random_state=rng).fit_predict(points) for count in counts]
         return None, np.array(groupings, np.intp)
 
 
