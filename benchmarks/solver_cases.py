@@ -100,7 +100,7 @@ def lasso(seed):
         lambda: pf.Problem(2000, pf.LeastSquares(A, y), [pf.Term(pyproximal.L1(lam))]),
         lambda: (x, cp.Problem(cp.Minimize(cp.sum_squares(A @ x - y) + lam * cp.norm1(x)))),
         native=lambda: (
-            # Given an explicit matrix, L2 would first form AᵀA, which no gradient method needs.
+            # Given an explicit matrix, L2 would form AᵀA, which FISTA does not need.
             pyproximal.L2(
                 pylops.LinearOperator(pylops.MatrixMult(A), explicit=False), y, sigma=2.0
             ),

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from functools import wraps
+from threading import Lock
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -17,6 +18,32 @@ Value = TypeVar("Value")
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 
+class _OneBlasThread:
+    """Holds BLAS to one thread for as long as any thread is inside.
+
+    The searches alternate between NumPy's and SciPy's BLAS on small matrices. Each has a pool whose
+    idle threads spin, which doubles the time, and their sums depend on the number of threads.
+    """
+
+    def __init__(self) -> None:
+        self.lock, self.holders = Lock(), 0
+
+    def __enter__(self) -> None:
+        with self.lock:
+            if not self.holders:
+                self.limits = threadpool_limits(1, user_api="blas")
+            self.holders += 1
+
+    def __exit__(self, *exception: object) -> None:
+        with self.lock:
+            self.holders -= 1
+            if not self.holders:
+                self.limits.restore_original_limits()
+
+
+one_blas_thread = _OneBlasThread()
+
+
 def run_jobs(
     job: Callable[[Item], Value], items: Iterable[Item], n_jobs: int | None
 ) -> list[Value]:
@@ -26,7 +53,7 @@ def run_jobs(
     """
     if effective_n_jobs(n_jobs) == 1:
         return [job(item) for item in items]
-    with threadpool_limits(1):
+    with one_blas_thread:
         jobs = (delayed(_on_one_core)(job, item) for item in items)
         return list(Parallel(n_jobs, prefer="threads")(jobs))
 

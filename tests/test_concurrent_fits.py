@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from proxfuse import problems
 from proxfuse.problems import datasets
@@ -40,8 +41,10 @@ def answer(index):
 @pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
 @pytest.mark.parametrize("index", range(len(FITS)), ids=[repr(model) for model, _ in FITS])
 def test_threads_and_a_forked_worker_agree(index):
-    with ThreadPoolExecutor(2) as threads:
+    with threadpool_limits(2, user_api="blas"), ThreadPoolExecutor(2) as threads:
+        before = threadpool_info()
         answers = list(threads.map(answer, [index, index]))
+        assert all(pool in threadpool_info() for pool in before)
     expected = answer(index)  # On this thread, so that the child inherits any pool it started.
     with multiprocessing.get_context("fork").Pool(1) as workers:
         answers.append(workers.apply_async(answer, [index]).get(timeout=60))

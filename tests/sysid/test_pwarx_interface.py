@@ -130,7 +130,7 @@ def test_threads_give_the_same_model(models):
 
 def test_a_dask_cluster_gives_the_same_model(models):
     distributed = pytest.importorskip("dask.distributed")
-    options = {"n_workers": 2, "processes": False, "dashboard_address": None}
+    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
     with distributed.Client(**options), joblib.parallel_config(backend="dask"):
         fit = clone(models["continuous"]).set_params(n_jobs=2).fit(U, Y)
     assert np.array_equal(fit.coef_, models["continuous"].coef_)

@@ -7,7 +7,7 @@ penalty, which makes it about ten times slower here.
 from itertools import pairwise
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
+from scipy.linalg.lapack import dtrtri
 
 from ...arrays import Array, Indices, flat
 from ...operators.gram import Gram
@@ -32,17 +32,20 @@ def add_ridge(blocks: Array, scale: Array | float = 0.0) -> Array:
 
 
 class DenseCholesky:
-    """LAPACK's factorisation of a matrix that is a single block."""
+    """LAPACK's factorisation of a matrix that is a single block.
+
+    The factor is inverted so that solves stay in NumPy's BLAS, as the operators' products do.
+    Alternating with SciPy's, which has its own threads, is three times slower.
+    """
 
     def __init__(self, gram: Gram) -> None:
         blocks = gram.blocks.copy()
         add_ridge(blocks)
-        self.factor = cho_factor(blocks[0].T, overwrite_a=True, check_finite=False)
+        self.inverse = dtrtri(np.linalg.cholesky(blocks[0]).T, overwrite_c=True)[0]
 
     def solve(self, right: Array) -> Array:
         """Return M⁻¹ times a flat array."""
-        columns = right.reshape(len(self.factor[0]), -1)
-        return flat(cho_solve(self.factor, columns, check_finite=False))
+        return flat(self.inverse @ (self.inverse.T @ right.reshape(len(self.inverse), -1)))
 
 
 class Panels:

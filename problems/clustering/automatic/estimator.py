@@ -11,6 +11,7 @@ from sklearn.utils import check_random_state, check_scalar
 
 from proxfuse import Array, Indices
 
+from ...parallel import one_blas_thread
 from ..base import SubspaceMixin
 from ..subspaces import check_determined, fit_subspaces, subspace_distances
 from .mixture import Mixture
@@ -115,7 +116,8 @@ class SubspaceClustering(SubspaceMixin, BaseEstimator):
             self.n_clusters, self.dim, bool(self.affine), self.lam, self.kernel, self.n_jobs
         )
         rng = check_random_state(self.random_state)
-        found = find_subspaces(samples, self.frame_, request, self.refine, rng)
+        with one_blas_thread:
+            found = find_subspaces(samples, self.frame_, request, self.refine, rng)
         self.mixture_, self.path_, self.lam_ = found.mixture, found.path, found.lam
         self.n_clusters_, self.dims_ = len(found.dims), found.dims
         self.labels_ = found.labels

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from proxfuse import Array, Indices
 
-from ...parallel import accepts_dask
+from ...parallel import accepts_dask, one_blas_thread
 from ...specs.pursuit import subspace_dims
 from ..base import SubspaceMixin
 from ..subspaces import principal_axes, subspace_distances
@@ -107,7 +107,10 @@ class SubspacePursuit(SubspaceMixin, BaseEstimator):
         samples = self._samples(X, reset=True)
         dims = self._checked_dims(samples)
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
-        fit = fit_union(samples, dims, bool(self.affine), self.lam, self.n_init, rng, self.n_jobs)
+        with one_blas_thread:
+            fit = fit_union(
+                samples, dims, bool(self.affine), self.lam, self.n_init, rng, self.n_jobs
+            )
         self.scaling_, self.subspaces_ = fit.scaling, fit.subspaces
         self.lam_, self.objective_ = fit.lam, fit.objective
 

@@ -10,10 +10,10 @@ from sklearn.base import BaseEstimator
 from sklearn.metrics import r2_score
 from sklearn.utils import check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted
-from threadpoolctl import threadpool_limits
 
 from proxfuse import Array, Indices, non_negative
 
+from ...parallel import one_blas_thread
 from ..lags import Variable
 from .export import StateSpacePWA, state_space
 from .identified import Identified, brief, identified, scores
@@ -135,8 +135,7 @@ class PWARX(BaseEstimator):
         tables, scaling = records.scaled()
         folds = Folds.of(tables, grid, self.n_folds, scaling, switch_on, seed, self.n_jobs)
         search = Search(folds, kinds, self.n_modes, lam)
-        # The matrices are small, and sums must not depend on the number of threads.
-        with threadpool_limits(1):
+        with one_blas_thread:
             ranked = search.ranked(grid)
             winner, dynamics, objective = refitted(search, ranked, tables)
             if self.n_modes and (count := len(dynamics.cells())) < self.n_modes:
