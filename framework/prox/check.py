@@ -103,5 +103,5 @@ def apply_prox(function: Any, x: Array, step: float) -> Array:
 def is_projection(function: Any, size: int) -> bool:
     """Whether the prox ignores its step, as that of a constraint does and no other."""
     x = np.random.default_rng(0).standard_normal(size)
-    short, long = (apply_prox(function, x, step) for step in (1e-15, 1e15))
+    short, long = (apply_prox(function, x, step) for step in (1e-15, 1e9))
     return bool(np.array_equal(short, long))

@@ -69,7 +69,10 @@ REFUSED = {
     "conjugate, whose value is not its own": (pp.L2(sigma=3.0).H, "or the value is"),
     "chain": (pp.L1().chain(pp.Box(0, 1)), "separate terms"),
     "inexact AffineSet": (pp.AffineSet(pylops.MatrixMult(C), B[:3], 1), "inexact"),
-    "inexact Quadratic": (pp.Quadratic(pylops.Diagonal(B**2) * 1.0, niter=2), "exact"),
+    "inexact Quadratic": (
+        pp.Quadratic(pylops.LinearOperator(pylops.Diagonal(B**2), explicit=False), niter=2),
+        "exact",
+    ),
     "no prox": (pp.ProxOperator(), "neither prox nor proxdual"),
 }
 
