@@ -289,8 +289,8 @@ def test_a_random_table_in_a_random_style(read, seed):
         decimal=decimal,
         header=bool(header),
         index=bool(index and header),
-        lineterminator=rng.choice(["\n", "\r\n", f"{separator}\n"]),
-    )
+        lineterminator="\n",
+    ).replace("\n", rng.choice(["\n", "\r\n", f"{separator}\n"]))
     text = "Measurements\n\n" * int(title) + text
     source = read(text.encode(rng.choice(["utf-8", "utf-8-sig", "utf-16"])))
     np.testing.assert_allclose(source.features(), values, rtol=1e-14)

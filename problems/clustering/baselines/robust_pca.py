@@ -9,12 +9,13 @@ from scipy.special import ndtri
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags, check_array, check_scalar
 from sklearn.utils.extmath import svd_flip
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from proxfuse import Array, solve
 
 from ...parallel import accepts_dask
 from ...specs.robust_pca import robust_pca_problem
+from ..gaps import samples_with_gaps
 from ..pursuit.subspace import NoisySubspace
 from ..subspaces import check_determined
 
@@ -134,17 +135,7 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         return np.asarray(unit * subspace.denoise(rows, subspace.regress(rows, _REGRESSION_STEPS)))
 
     def _samples(self, X: ArrayLike, reset: bool = False) -> Array:
-        if not reset:
-            check_is_fitted(self)
-        samples: Array = validate_data(
-            self, X, dtype=[np.float64, np.float32], ensure_all_finite="allow-nan", reset=reset
-        )
-        for axis, kind in ((1, "row"), (0, "column"))[: 1 + reset]:
-            if len(empty := np.flatnonzero(np.isnan(samples).all(axis=axis))):
-                raise ValueError(
-                    f"Every entry of {kind} {empty[0]} (counting from 0) is missing. Drop it."
-                )
-        return samples
+        return samples_with_gaps(self, X, reset)
 
     def _check(self, X: Array) -> None:
         check_determined(X.shape, 1, self.n_components, bool(self.affine))

@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_random_state, check_scalar, gen_batches
-from sklearn.utils.validation import check_is_fitted, validate_data
 
 from proxfuse import Array, Indices
 
 from ...parallel import accepts_dask, one_blas_thread
 from ...specs.pursuit import subspace_dims
 from ..base import SubspaceMixin
+from ..gaps import samples_with_gaps
 from ..subspaces import principal_axes, subspace_distances
 from .fitting import MAX_RANK, fit_union, scaled
 from .union import Parts, Union
@@ -171,18 +171,7 @@ class SubspacePursuit(SubspaceMixin, BaseEstimator):
             yield batch, parts._replace(points=self.scaling_.undo(parts.points))
 
     def _samples(self, X: ArrayLike, reset: bool = False) -> Array:
-        if not reset:
-            check_is_fitted(self)
-        samples: Array = validate_data(
-            self, X, dtype=[np.float64, np.float32], ensure_all_finite="allow-nan", reset=reset
-        )
-        missing = np.isnan(samples)
-        for axis, kind in ((1, "row"), (0, "column"))[: 1 + reset]:
-            if len(empty := np.flatnonzero(missing.all(axis=axis))):
-                raise ValueError(
-                    f"Every entry of {kind} {empty[0]} (counting from 0) is missing. Drop it."
-                )
-        return samples
+        return samples_with_gaps(self, X, reset)
 
     def _checked_dims(self, X: Array) -> list[int]:
         dims = subspace_dims(self.n_clusters, self.dim, *X.shape)

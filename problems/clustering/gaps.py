@@ -1,0 +1,24 @@
+"""Checking samples in which NaN marks a missing entry."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from proxfuse import Array
+
+
+def samples_with_gaps(model: BaseEstimator, X: ArrayLike, reset: bool) -> Array:
+    """Validate ``X``, refusing a row that is wholly missing, and in a fit such a column too."""
+    if not reset:
+        check_is_fitted(model)
+    samples: Array = validate_data(
+        model, X, dtype=[np.float64, np.float32], ensure_all_finite="allow-nan", reset=reset
+    )
+    missing = np.isnan(samples)
+    for axis, kind in ((1, "row"), (0, "column"))[: 1 + reset]:
+        if len(empty := np.flatnonzero(missing.all(axis=axis))):
+            raise ValueError(
+                f"Every entry of {kind} {empty[0]} (counting from 0) is missing. Drop it."
+            )
+    return samples
