@@ -1,12 +1,11 @@
 """Writing each sample as a combination of the others, with λ chosen from the data."""
 
-from numbers import Real
-
 import numpy as np
 from numpy.typing import ArrayLike
 
 from proxfuse import ADMM, Array, solve, unit_rows
 
+from ..checks import check_lam
 from ..specs.low_rank_representation import low_rank_coefficients, low_rank_representation_problem
 from ..specs.sparse_representation import representable, sparse_representation_problem
 
@@ -71,6 +70,5 @@ def low_rank_lam(rows: Array) -> float:
 
 
 def _checked_rows(X: ArrayLike, lam: float | None) -> Array:
-    if lam is not None and not (isinstance(lam, Real) and 0 < lam < np.inf):
-        raise ValueError(f"lam must be a positive number or None, not {lam!r}.")
+    check_lam(lam)
     return unit_rows(representable(X).astype(np.float64))

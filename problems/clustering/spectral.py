@@ -6,7 +6,7 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.linalg import eigsh
 
-from proxfuse import Array, Indices
+from proxfuse import Array, Indices, unit_rows
 
 _DENSE_NODES = 600  # Up to here a dense eigensolver is the faster.
 _MAX_KMEANS_STEPS = 30
@@ -43,8 +43,7 @@ def embedding_partition(vectors: Array) -> Indices:
     """
     n_clusters = vectors.shape[1]
     pivots = linalg.qr(vectors.T, mode="r", pivoting=True)[1][:n_clusters]
-    lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
-    rows = vectors / np.where(lengths > 0, lengths, 1)
+    rows = unit_rows(vectors)
     centres, labels = rows[pivots], np.full(len(rows), -1)
     for _ in range(_MAX_KMEANS_STEPS):
         previous, labels = labels, (rows @ centres.T - (centres**2).sum(axis=1) / 2).argmax(axis=1)

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from proxfuse import finite_array
 
+from ..labels import largest_first
 from .style import GREY, INK, PALETTE, axes, colours, column_names, log_scale, scatter, shown
 from .views import principal_view
 
@@ -146,5 +147,4 @@ def _by_size(groups: ArrayLike, n_nodes: int) -> Any:
     """Renumber groups from the largest, which gets the strongest colour."""
     if np.shape(groups) != (n_nodes,):
         raise ValueError(f"There are {n_nodes} nodes, but groups has shape {np.shape(groups)}.")
-    _, labels, sizes = np.unique(np.asarray(groups), return_inverse=True, return_counts=True)
-    return np.argsort(np.argsort(-sizes, kind="stable"))[labels]
+    return largest_first(groups)

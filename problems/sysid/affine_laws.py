@@ -1,6 +1,6 @@
 """What the two regressors share: their input checks, and laws shaped as scikit-learn's."""
 
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from proxfuse import Array, Indices, finite_array
 
+from ..checks import check_lam
 from .partition import apply_laws
 
 _FLOATS = [np.float64, np.float32]
@@ -26,8 +27,7 @@ class AffineLaws(MultiOutputMixin, RegressorMixin, BaseEstimator):
 
     def _training_data(self, X: ArrayLike, y: Any, min_features: int = 1) -> tuple[Array, Array]:
         """Check the shared parameters and the data, and note the names of the outputs."""
-        if self.lam is not None and not (isinstance(self.lam, Real) and 0 <= self.lam < np.inf):
-            raise ValueError(f"lam must be a non-negative number or None, not {self.lam!r}.")
+        check_lam(self.lam, allow_zero=True)
         check_scalar(self.reweight, "reweight", Integral, min_val=0)
         names = list(getattr(y, "columns", [getattr(y, "name", None)]))
         self.output_names_ = names if all(isinstance(name, str) for name in names) else None

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy.optimize import nnls
 
-from proxfuse import Array, Indices
+from proxfuse import Array, Indices, unit_rows
 
 from ..scaling import Scaling
 
@@ -43,7 +43,7 @@ class Region:
 
         By Farkas' lemma, those are the non-negative combinations of the others and of 0ᵀx ≤ 1.
         """
-        rows = _unit_rows(np.column_stack([self.H, self.h]))
+        rows = unit_rows(np.column_stack([self.H, self.h]))
         trivial = np.eye(rows.shape[1])[-1]
         keep = np.ones(len(rows), bool)
         for index, row in enumerate(rows):
@@ -148,8 +148,3 @@ def unscaled_laws(
     """Return the coefficients and intercepts, in the user's units, of laws on scaled data."""
     coef = coef * np.reshape(outputs.scale, (-1, 1)) / features.scale
     return coef, outputs.undo(intercept) - coef @ features.centre
-
-
-def _unit_rows(rows: Array) -> Array:
-    norms = np.linalg.norm(rows, axis=1, keepdims=True)
-    return np.asarray(rows / np.where(norms > 0, norms, 1.0))

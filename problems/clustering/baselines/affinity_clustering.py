@@ -10,6 +10,7 @@ from sklearn.utils import check_scalar
 
 from proxfuse import Array, Indices
 
+from ...labels import largest_first
 from ...specs.sparse_representation import MAX_SAMPLES
 from ..base import SubspaceMixin
 from ..frame import ROUNDING, Frame, spread_sample
@@ -47,7 +48,7 @@ class AffinityClustering(SubspaceMixin, BaseEstimator):
                 f"subspace(s) need {least}. Give more samples, or lower n_clusters or dim."
             )
         labels = spectral_partition(self._affinity(Z[rows]), self.n_clusters)
-        labels = np.argsort(np.argsort(-np.bincount(labels), kind="stable"))[labels]
+        labels = largest_first(labels)
 
         self.dims_ = np.full(self.n_clusters, self.dim or 0)
         if self.dim is None:

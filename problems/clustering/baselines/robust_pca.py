@@ -1,6 +1,6 @@
 """Convex robust PCA."""
 
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Self
 
 import numpy as np
@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from proxfuse import Array, solve
 
+from ...checks import check_lam
 from ...parallel import accepts_dask
 from ...specs.robust_pca import robust_pca_problem
 from ..gaps import samples_with_gaps
@@ -139,8 +140,7 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
 
     def _check(self, X: Array) -> None:
         check_determined(X.shape, 1, self.n_components, bool(self.affine))
-        if self.lam is not None and not (isinstance(self.lam, Real) and 0 < self.lam < np.inf):
-            raise ValueError(f"lam must be a positive number or None, not {self.lam!r}.")
+        check_lam(self.lam)
         least = (self.n_components or 1) + bool(self.affine) + 1
         check_scalar(self.max_samples, "max_samples", Integral, min_val=least)
         if (size := min(len(X), self.max_samples) * X.shape[1]) > MAX_ENTRIES:

@@ -1,6 +1,6 @@
 """Convex clustering, with its path as a hierarchy."""
 
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Self
 
 import numpy as np
@@ -12,7 +12,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from proxfuse import Array, Graph, GraphLike, Indices, as_graph, fused_groups, knn_graph, solve
 
+from ...checks import check_lam
 from ...fusion import FusionPath
+from ...labels import largest_first
 from ...parallel import accepts_dask, without_openmp
 from ...scaling import Scaling
 from ...specs.convex_clustering import convex_clustering_problem
@@ -106,9 +108,8 @@ class ConvexClustering(ClusterMixin, BaseEstimator):
             labels, self.lam_ = fused_groups(problem, solve(problem)), self.lam
             tree, path = fusion_tree(Z, graph, (self.lam / unit, labels))
 
-        _, labels, sizes = np.unique(labels, return_inverse=True, return_counts=True)
-        self.labels_ = np.argsort(np.argsort(-sizes, kind="stable"))[labels]
-        self.n_clusters_ = len(sizes)
+        self.labels_ = largest_first(labels)
+        self.n_clusters_ = int(self.labels_.max()) + 1
         sums = np.column_stack([np.bincount(self.labels_, column) for column in Z.T])
         self.cluster_centers_ = scaling.undo(sums / np.bincount(self.labels_)[:, None])
         self.linkage_ = tree * [1, 1, unit, 1]
@@ -129,8 +130,7 @@ class ConvexClustering(ClusterMixin, BaseEstimator):
         check_scalar(self.n_neighbors, "n_neighbors", Integral, min_val=1)
         if self.n_clusters is not None and self.lam is not None:
             raise ValueError("Give n_clusters or lam, not both: either one decides the cut.")
-        if self.lam is not None and not (isinstance(self.lam, Real) and 0 <= self.lam < np.inf):
-            raise ValueError(f"lam must be a non-negative number or None, not {self.lam!r}.")
+        check_lam(self.lam, allow_zero=True)
         if self.n_clusters is not None:
             check_scalar(self.n_clusters, "n_clusters", Integral, min_val=1)
             distinct = len(np.unique(self.samples_, axis=0))

@@ -1,7 +1,7 @@
 """The estimator of robust subspace pursuit."""
 
 from collections.abc import Iterator, Sequence
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Self
 
 import numpy as np
@@ -11,6 +11,7 @@ from sklearn.utils import Tags, check_random_state, check_scalar, gen_batches
 
 from proxfuse import Array, Indices
 
+from ...checks import check_lam
 from ...parallel import accepts_dask, one_blas_thread
 from ...specs.pursuit import subspace_dims
 from ..base import SubspaceMixin
@@ -185,8 +186,7 @@ class SubspacePursuit(SubspaceMixin, BaseEstimator):
                 f"n_clusters × (dim + 1) is {sum(dims) + len(dims)}, above the limit of "
                 f"{MAX_RANK}. Lower n_clusters or dim."
             )
-        if self.lam is not None and not (isinstance(self.lam, Real) and 0 < self.lam < np.inf):
-            raise ValueError(f"lam must be a positive number or None, not {self.lam!r}.")
+        check_lam(self.lam)
         if self.n_init is not None:
             check_scalar(self.n_init, "n_init", Integral, min_val=1)
         return dims
