@@ -10,18 +10,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from proxfuse import Array
-
 from ..lags import Lags
 from .refinement import Target
+from .replays import replays
 from .simulation import Runs
 from .validation import Dynamics, Family, Folds, Validated, is_tied
 
 _SIZES_PER_FAMILY, _RICH_SIZE = 3, 6
-# The record is replayed with its inputs delayed at random, and scaled by factors in this range,
-# for about this many samples in all, within these numbers of replays.
-_DRIVES, _REPLAY_SAMPLES, _REPLAYS = (0.9, 1.35), 16_000, (4, 16)
-_REPLAY_HORIZON = 256
+# The members vote on replays of this length, with these factors on the inputs.
+_LENGTH, _DRIVES = 256, np.linspace(0.9, 1.35, 64)
 # Stands for the response of a member that has diverged.
 _FAR = 1e6
 
@@ -48,29 +45,17 @@ def typical_members(
     folds: Folds, committee: Sequence[Validated]
 ) -> list[tuple[Validated, Dynamics, Target]]:
     """Return the fold models, the most typical first, each with the median response as a target."""
-    replays = {lags: _replays(folds, lags) for lags in {c.family.lags for c in committee}}
+    trials = {lags: _replayed(folds, lags) for lags in {c.family.lags for c in committee}}
     voters = [(candidate, model) for candidate in committee for model in candidate.models]
-    votes = np.array([replays[c.family.lags].simulate(model)[1] for c, model in voters])
+    votes = np.array([trials[c.family.lags].simulate(model)[1] for c, model in voters])
     votes = np.nan_to_num(votes, nan=_FAR).clip(-_FAR, _FAR)
-    # The less typical half loses its vote, as models that go astray tend to go the same way.
-    typical = _by_distance(votes, np.median(votes, axis=0))[: (len(votes) + 1) // 2]
-    median = np.median(votes[typical], axis=0)
-    targets = {lags: Target(replace(runs, outputs=median)) for lags, runs in replays.items()}
-    ranked = (voters[index] for index in _by_distance(votes, median))
+    median = np.median(votes, axis=0)
+    targets = {lags: Target(replace(runs, outputs=median)) for lags, runs in trials.items()}
+    distances = np.array([np.mean((vote - median) ** 2) for vote in votes])
+    ranked = (voters[index] for index in distances.argsort(kind="stable"))
     return [(candidate, model, targets[candidate.family.lags]) for candidate, model in ranked]
 
 
-def _by_distance(votes: Array, centre: Array) -> Array:
-    return np.array([np.mean((vote - centre) ** 2) for vote in votes]).argsort(kind="stable")
-
-
-def _replays(folds: Folds, lags: Lags) -> Runs:
-    """Return runs from the measured states under the inputs of other times, alike for all lags."""
-    runs, rng, replays = folds.runs(lags), np.random.default_rng(folds.seed), []
-    for drive in np.linspace(*_DRIVES, np.clip(_REPLAY_SAMPLES // len(runs), *_REPLAYS)):
-        regressors = runs.regressors.copy()
-        inputs = regressors[:, runs.n_fed : -1]
-        inputs[:] = drive * np.roll(inputs, rng.integers(len(runs)), axis=0)
-        phase = int(rng.integers(_REPLAY_HORIZON))
-        replays.append(replace(runs, regressors=regressors).cut(_REPLAY_HORIZON, phase))
-    return Runs.joined(replays)
+def _replayed(folds: Folds, lags: Lags) -> Runs:
+    runs = folds.runs(lags)
+    return replays(runs, min(_LENGTH, len(runs)), _DRIVES, np.random.default_rng(folds.seed))

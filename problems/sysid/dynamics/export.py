@@ -51,12 +51,6 @@ class StateSpacePWA:
         return control.ss(*matrices, dt, inputs=inputs, outputs=outputs)
 
 
-def companion(feedback: Array) -> Array:
-    """Return the matrix that advances the lagged outputs, given their coefficients."""
-    n_fed = feedback.shape[1]
-    return np.vstack([feedback, np.eye(n_fed)])[:n_fed]
-
-
 def state_space(laws: PiecewiseAffine, regions: list[Region], lags: Lags) -> StateSpacePWA:
     """Realise the laws on φ with the past signals as the state."""
     n_outputs, signals = len(lags.outputs), lags.outputs + lags.inputs

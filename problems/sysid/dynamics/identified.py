@@ -11,8 +11,8 @@ from proxfuse import Array, Indices
 from ...scaling import Scaling
 from ..lags import Lags
 from ..partition import PiecewiseAffine, Region
-from .export import companion
 from .refinement import Objective
+from .stability import companion
 from .uncertainty import standard_errors
 from .validation import Dynamics, Validated
 

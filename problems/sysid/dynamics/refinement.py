@@ -120,8 +120,13 @@ def linearise(model: Adjustable, runs: Runs, trials: Trials | None = None) -> tu
     return runs.sensitivities(regressors, factors, direct, feedback), runs.outputs - outputs
 
 
-def refine(model: AnyModel, objective: Objective, max_iter: int = 20) -> AnyModel:
-    """Lower the objective by damped Gauss–Newton steps; it never rises."""
+def refine(
+    model: AnyModel,
+    objective: Objective,
+    max_iter: int = 20,
+    project: Callable[[AnyModel], AnyModel] = lambda model: model,
+) -> AnyModel:
+    """Lower the objective by damped Gauss–Newton steps, each projected; it never rises."""
     cost, damping, stalls = objective(model), _FIRST_DAMPING, 0
     for _ in range(max_iter):
         curvature, descent, basis = objective.normal_equations(model)
@@ -130,7 +135,8 @@ def refine(model: AnyModel, objective: Objective, max_iter: int = 20) -> AnyMode
         # Damping in whitened coordinates turns the boundaries faster, and generalises worse.
         scale = np.diag(curvature.diagonal() + _FLATTEST * curvature.diagonal().mean())
         while True:
-            trial = model.moved(np.linalg.solve(curvature + damping * scale, descent) @ basis)
+            step = np.linalg.solve(curvature + damping * scale, descent) @ basis
+            trial = project(model.moved(step))
             if (trial_cost := objective(trial)) < cost:
                 break
             damping *= 6

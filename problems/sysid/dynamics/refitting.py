@@ -13,9 +13,12 @@ from . import switched_starts
 from .committee import members, typical_members
 from .refinement import Objective, refine
 from .selection import Search
-from .training import Trainer
+from .training import HORIZONS, Trainer
 from .validation import Dynamics, Family, Validated, is_tied
 
+# A free run with this error, as a share of the output's spread, is of no use. The record is still
+# predictable if one-step errors are within the second share of it.
+_USELESS, _PREDICTABLE = 0.7, 0.5
 # A model with this few hinges may explain the plant if its rival cuts the linear error this many
 # times, and if it gives up no more than this share of that gain, in logarithms.
 _FEW_HINGES, _CLEAR_GAIN, _GIVEN_UP = 2, 4.0, 1 / 3
@@ -39,20 +42,52 @@ class Refit(NamedTuple):
 
 
 def refitted(search: Search, ranked: Sequence[Validated], tables: list[Array]) -> Refit:
-    """Refit the best of ``ranked``, or the best linear model if that simulates ``tables`` better.
+    """Refit the best of ``ranked``, or a linear model if the whole record speaks against it.
 
     The folds cannot show an instability that only the refitted model or a longer run has.
     """
-    refit = _refitted(search, ranked, tables)
     linear = [candidate for candidate in ranked if candidate.family.kind == "linear"]
+    if arx := _arx_unless_simulable(search, ranked, tables):
+        return _refitted(search, [arx], tables)
+    refit = _refitted(search, ranked, tables)
     if ranked[0].family.kind == "linear" or not linear:
         return refit
 
     def free_run_error(refit: Refit) -> float:
-        free_run = _trainer(search, refit.candidate.family, tables).free_run()
-        return replace(free_run, ridge=0.0)(refit.model)
+        return _error(_trainer(search, refit.candidate.family, tables).free_run(), refit.model)
 
     return min(refit, _refitted(search, linear, tables), key=free_run_error)
+
+
+def _arx_unless_simulable(
+    search: Search, ranked: Sequence[Validated], tables: list[Array]
+) -> Validated | None:
+    """Return the best ARX model if the record can be predicted, but not simulated.
+
+    That marks an unstable plant under feedback, or a dominant disturbance. Simulation error is
+    then biased, and least squares is not.
+    """
+    winner = ranked[0]
+    arx = [c for c in ranked if c.family.kind == "linear" and not c.is_refined]
+    if not arx or (winner.family.kind != "linear" and not winner.is_refined):
+        return None
+    free_run = _trainer(search, winner.family, tables).free_run()
+    error = np.median([_error(free_run, model) for model in winner.models])
+    if error < _USELESS:
+        return None
+
+    def one_step_error(candidate: Validated) -> float:
+        trainer = _trainer(search, candidate.family, tables)
+        return _error(trainer.objective((1,)), trainer.least_squares())
+
+    n = sum(map(len, tables))
+    best = min(arx, key=lambda c: one_step_error(c) * n ** (c.family.lags.n_regressors / (2 * n)))
+    return best if one_step_error(best) < _PREDICTABLE * min(error, 1) else None
+
+
+def _error(objective: Objective, model: Dynamics) -> float:
+    """Return the root mean square error that ``objective`` takes the logarithm of."""
+    return float(np.exp(replace(objective, ridge=0.0)(model) / 2))
 
 
 def _refitted(search: Search, ranked: Sequence[Validated], tables: list[Array]) -> Refit:
@@ -60,12 +95,14 @@ def _refitted(search: Search, ranked: Sequence[Validated], tables: list[Array]) 
     if winner.family.kind == "continuous":
         return _refitted_hinges(search, ranked, tables)
     trainer = _trainer(search, winner.family, tables)
-    route = Route(search.n_modes, winner.size + 1, search.lam)
-    is_linear = winner.family.kind == "linear"
-    model = trainer.least_squares() if is_linear else switched_starts.polished(trainer, route)
-    if winner.is_refined:
-        return Refit(winner, trainer.refined(model), trainer.objective())
-    return Refit(winner, model, trainer.objective((1,)))
+    model: Dynamics
+    if winner.family.kind == "linear":
+        model = trainer.linear() if winner.is_refined else trainer.least_squares()
+    else:
+        route = Route(search.n_modes, winner.size + 1, winner.family.lam)
+        model = switched_starts.polished(trainer, route)
+        model = trainer.refined(model) if winner.is_refined else model
+    return Refit(winner, model, trainer.objective(HORIZONS if winner.is_refined else (1,)))
 
 
 def _refitted_hinges(search: Search, ranked: Sequence[Validated], tables: list[Array]) -> Refit:

@@ -1,7 +1,7 @@
-"""Choosing the orders and the kind and size of model by held-out simulation error."""
+"""The search over orders, kinds and sizes of model, and λ, by held-out simulation error."""
 
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -9,38 +9,29 @@ import numpy as np
 from ..lags import Lags
 from ..regression.route import Route
 from . import switched_starts
+from .ranking import NONLINEAR_PRICE, cost, in_order
 from .training import Trainer
 from .validation import LEAST_ERROR, Family, Folds, Kind, Path, Validated, is_tied, pooled
 
-# Prices, as shares of the held-out error, that a richer model must earn.
-_REGRESSOR_PRICE, _HINGE_PRICE, _REFINEMENT_PRICE, _NONLINEAR_PRICE = 0.005, 0.002, 0.02, 0.03
-# The best of many models wins by luck too. A lead must exceed its spread over the folds, or this.
-_CONVINCING = 0.1
-# Times the square of the added modes. Many modes only tile a smooth map, and extrapolate badly.
-_MODE_PRICE = 0.015
 # Besides the best orders of an ARX model, nonlinear models try those nearest to these.
 _ORDERS = ((1, 1), (2, 2), (4, 2), (4, 4), (6, 3), (8, 4))
 # Orders whose ARX model has this many times the best one's error lack a state or a delay.
 _HOPELESS = 1.5
-# A switched model is validated if its error on its own training data is within this share of the
-# best held-out error.
+# A family is validated if its error on its own training data is within this share of the best
+# held-out error.
 _PROMISING = 0.1
 _MAX_MODES = 8
-
-
-def cost(candidate: Validated) -> float:
-    """Return the mean logarithm of the held-out errors, plus the price of complexity."""
-    family, size = candidate.family, candidate.size
-    price = _REGRESSOR_PRICE * family.lags.n_regressors + _REFINEMENT_PRICE * candidate.is_refined
-    if family.kind != "linear":
-        price += _NONLINEAR_PRICE
-        price += _HINGE_PRICE * size if family.kind == "continuous" else _MODE_PRICE * size**2
-    return float(candidate.log_errors.mean() + price)
+# Two values of λ gave the same model if its errors agree to this share.
+_ALIKE = 0.02
 
 
 @dataclass(frozen=True)
 class Search:
-    """The search for the model, of one of ``kinds``, that best simulates data it has not seen."""
+    """The search for the model, of one of ``kinds``, that best simulates data it has not seen.
+
+    Each nonlinear family first has a pilot: one fit to all the folds, which flatters it. Families
+    are then validated from the best pilot down, until no pilot is as good as a validated model.
+    """
 
     folds: Folds
     kinds: Collection[Kind]
@@ -50,88 +41,87 @@ class Search:
     def ranked(self, grid: Sequence[Lags]) -> list[Validated]:
         """Validate models on the promising lags of ``grid``, and return them, the best first."""
         orders = _promising(self.folds.validate(_arx, [Family("linear", lags) for lags in grid]))
-        found = self._unswitched(self.folds, orders)
-        if found and (best := _in_order(found)[0]).family.kind == "linear":
-            if best.errors.max() <= LEAST_ERROR:
-                return _in_order(found)
-            # Hinges that lead without convincing get a second opinion, from other cuts.
-            if any(np.mean(best.log_errors - c.log_errors) > _NONLINEAR_PRICE for c in found):
-                found = pooled(found, self._unswitched(self.folds.shifted(), orders))
-        if "discontinuous" in self.kinds:
-            found += self._switched(orders, found)
-        return _in_order(found)
-
-    def _unswitched(self, folds: Folds, orders: list[Lags]) -> list[Validated]:
-        """Validate linear models and, unless one is exact, continuous ones."""
         found = []
         if "linear" in self.kinds:
-            found += folds.validate(_linear, [Family("linear", lags) for lags in orders])
-        if "continuous" in self.kinds and not any(c.errors.max() <= LEAST_ERROR for c in found):
-            families = [Family("continuous", lags) for lags in orders]
-            if folds.switch_on is None:
-                # Many plants are nonlinear in their state alone, which takes less data to learn.
-                families += [Family("continuous", lags, False) for lags in orders if lags.na]
-            found += folds.validate(self._continuous, families)
-        return found
+            found = self.folds.validate(self._fit, [Family("linear", lags) for lags in orders])
+        if any(candidate.errors.max() <= LEAST_ERROR for candidate in found):
+            return in_order(found)
+        pilots = self._continuous_pilots(orders)
+        pilots += self._discontinuous_pilots(orders, found + pilots)
+        for pilot in sorted(pilots, key=cost):
+            if found and cost(pilot) > min(map(cost, found)) + _PROMISING:
+                break
+            if pilot.family.kind == "continuous":
+                found += self.folds.validate(self._fit, [pilot.family])
+            else:
+                found += self._along_path(pilot)
+        return in_order(self._with_second_opinion(found))
 
-    def _continuous(self, trainer: Trainer) -> Path:
-        return [(model, True) for model in trainer.grown(self.n_modes)]
-
-    def _discontinuous(self, max_modes: int, trainer: Trainer) -> Path:
-        """Offer two modes, and as many as one-step errors bear; each as it comes, and refined."""
-        found = switched_starts.finalists(trainer, Route(self.n_modes, max_modes, self.lam))
+    def _fit(self, family: Family, trainer: Trainer, max_modes: int = _MAX_MODES) -> Path:
+        if family.kind == "linear":
+            return [(trainer.least_squares(), False), (trainer.linear(), True)]
+        if family.kind == "continuous":
+            return [(model, True) for model in trainer.grown(self.n_modes)]
+        # Two modes, and as many as one-step errors bear; each as it comes, and refined.
+        found = switched_starts.finalists(trainer, Route(self.n_modes, max_modes, family.lam))
         most = max(found)
         counts = [most] if self.n_modes else [min((k for k in found if k > 1), default=1), most]
         refined = {count: trainer.refined(found[count]) for count in set(counts)}
         return [pair for k in counts for pair in [(found[k], False), (refined[k], True)]]
 
-    def _switched(self, orders: list[Lags], rivals: list[Validated]) -> list[Validated]:
-        """Validate switched models at the best orders, if a pilot fit gives them a chance."""
-        best = min(rivals, key=cost, default=None)
-        tried = dict.fromkeys(orders if best is None else [*orders[:2], best.family.lags])
-        families = [Family("discontinuous", lags) for lags in tried]
-        pilots = self.folds.validate(partial(self._discontinuous, _MAX_MODES), families, True)
-        if best is not None:
-            pilots = [c for c in pilots if c.size and cost(c) < cost(best) + _PROMISING]
-        if not pilots:
+    def _continuous_pilots(self, orders: list[Lags]) -> list[Validated]:
+        if "continuous" not in self.kinds:
+            return []
+        families = [Family("continuous", lags) for lags in orders]
+        if self.folds.switch_on is None:
+            # Many plants are nonlinear in their state alone, which takes less data to learn.
+            families += [Family("continuous", lags, False) for lags in orders if lags.na]
+        return _best_of_each(self.folds.validate(self._fit, families, in_sample=True))
+
+    def _discontinuous_pilots(self, orders: list[Lags], rivals: list[Validated]) -> list[Validated]:
+        """Try the two lowest orders and the rivals' best, and return the pilot of one of them."""
+        if "discontinuous" not in self.kinds:
+            return []
+        tried = [*orders[:2], min(rivals, key=cost).family.lags] if rivals else orders
+        families = [Family("discontinuous", lags, lam=self.lam) for lags in dict.fromkeys(tried)]
+        pilots = self.folds.validate(self._fit, families, in_sample=True)
+        if not (pilots := [pilot for pilot in pilots if pilot.size or not rivals]):
             return []
         # Higher orders fit their own training data better, so a tie goes to the lowest.
         leader = min(pilots, key=cost)
         tied = [c for c in pilots if is_tied(c.log_errors - leader.log_errors)]
-        family = min((c.family for c in tied), key=lambda family: family.lags.n_regressors)
-        n_modes = 1 + max(c.size for c in pilots if c.family == family)
-        return self.folds.validate(partial(self._discontinuous, n_modes), [family])
+        return [min(tied, key=lambda c: (c.family.lags.n_regressors, cost(c)))]
+
+    def _along_path(self, pilot: Validated) -> list[Validated]:
+        """Validate the pilot's family at each λ that leads to a model of its own."""
+        fit, family = partial(self._fit, max_modes=pilot.size + 1), pilot.family
+        if family.lam is not None:
+            return self.folds.validate(fit, [family])
+        lams = switched_starts.lams(self.folds.trainer(family, self.folds.runs(family.lags)))
+        pilots = self.folds.validate(fit, [replace(family, lam=lam) for lam in lams], True)
+        distinct: list[Validated] = []
+        for new in _best_of_each(pilots):
+            if all(np.abs(new.log_errors - old.log_errors).max() > _ALIKE for old in distinct):
+                distinct.append(new)
+        return self.folds.validate(fit, [pilot.family for pilot in distinct])
+
+    def _with_second_opinion(self, found: list[Validated]) -> list[Validated]:
+        """Validate again, on other cuts, if a nonlinear model leads without convincing."""
+        best = in_order(found)[0]
+        leads = (np.mean(best.log_errors - c.log_errors) for c in found if c.size)
+        if best.family.kind != "linear" or max(leads, default=0) <= NONLINEAR_PRICE:
+            return found
+        families = list(dict.fromkeys(candidate.family for candidate in found))
+        return pooled(found, self.folds.shifted().validate(self._fit, families))
 
 
-def _in_order(candidates: list[Validated]) -> list[Validated]:
-    """Sort by cost, but put a linear model, then an unrefined one, first unless clearly beaten."""
-    ranked = sorted(candidates, key=cost)
-    ranked = _first_if_close(ranked, lambda c: c.family.kind == "linear", _CONVINCING)
-    kind, size = ranked[0].family.kind, ranked[0].size
-    # One wrong switch sends a run astray, so the errors of switched models scatter widely.
-    lead = _CONVINCING if kind == "linear" else np.inf
-    return _first_if_close(
-        ranked, lambda c: (c.family.kind, c.size, c.is_refined) == (kind, size, False), lead
-    )
-
-
-def _first_if_close(
-    ranked: list[Validated], is_simple: Callable[[Validated], bool], convincing: float
-) -> list[Validated]:
-    simple = next(filter(is_simple, ranked), ranked[0])
-    doubt = min((simple.log_errors - ranked[0].log_errors).std(), convincing)
-    if cost(simple) > cost(ranked[0]) + doubt:
-        return ranked
-    return [simple, *(other for other in ranked if other is not simple)]
-
-
-def _arx(trainer: Trainer) -> Path:
+def _arx(_: Family, trainer: Trainer) -> Path:
     return [(trainer.least_squares(), False)]
 
 
-def _linear(trainer: Trainer) -> Path:
-    arx = trainer.least_squares()
-    return [(arx, False), (trainer.refined(arx), True)]
+def _best_of_each(candidates: list[Validated]) -> list[Validated]:
+    """Return the best candidate of each family."""
+    return list({c.family: c for c in sorted(candidates, key=cost, reverse=True)}.values())
 
 
 def _promising(arx: list[Validated]) -> list[Lags]:

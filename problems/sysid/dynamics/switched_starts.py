@@ -22,6 +22,14 @@ def finalists(trainer: Trainer, route: Route) -> dict[int, Switches]:
     }
 
 
+def lams(trainer: Trainer) -> list[float]:
+    """Return every second λ of the default path, as neighbours lead to much the same model."""
+    samples, coordinates, _ = _prepared(trainer)
+    path = Route().starts(samples, coordinates, _generator(trainer)).path
+    assert path is not None
+    return [float(lam) for lam in path.lams[::2]]
+
+
 def polished(trainer: Trainer, route: Route) -> Switches:
     """Return the route's own choice, with its boundaries centred between the samples."""
     samples, coordinates, lift = _prepared(trainer)

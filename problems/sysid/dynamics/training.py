@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -11,16 +12,22 @@ from proxfuse import Array
 from ..hinges import Hinges
 from .growth import add_hinges, parallel_hinges
 from .refinement import AnyModel, Objective, Target, refine
+from .replays import replays
 from .simulation import Runs
+from .stability import stabilised
 
 # Short runs show the local dynamics and have few local minima; long ones show what accumulates.
 HORIZONS = (4, 32, 1024)
 # With fewer runs than this, a model learns their particular initial states.
 _FEWEST_RUNS = 4
 # Derivatives are held for a whole run at once, so even a free run restarts after this many samples.
-_LONGEST_RUN = 8192
+FREE_RUN = 8192
 # The ridge on the hinges' gains, times the number of samples.
 _RIDGE = 30.0
+# The anchor's runs: their length and the factors on their inputs. It weighs as much as this many
+# samples, but no more than this share of the record.
+_ANCHOR_LENGTH, _ANCHOR_DRIVES = 48, np.linspace(1, 2, 24) * np.resize([1, -1], 24)
+_ANCHOR_SAMPLES, _ANCHOR_SHARE = 100, 0.2
 # Each hinge can double the number of modes.
 _MAX_HINGES = 10
 _SAMPLES_PER_PARAMETER = 4
@@ -57,7 +64,10 @@ class Trainer:
     def objective(self, horizons: tuple[int, ...] = HORIZONS) -> Objective:
         """Return the mean, over the horizons, of the logarithm of the simulation error."""
         rng, longest = np.random.default_rng(self.seed), max(len(self.runs) // _FEWEST_RUNS, 1)
-        cuts = [self.runs.cut(min(h, longest), int(rng.integers(h))) for h in horizons]
+        cuts = [
+            self.runs.cut(h) if h == FREE_RUN else self.runs.cut(min(h, longest), rng.integers(h))
+            for h in horizons
+        ]
         width = self.variables.shape[1]
         directions = self.variables if self.is_restricted else np.eye(width - 1, width)
         targets = tuple(Target(runs, 1 / len(cuts)) for runs in cuts)
@@ -65,26 +75,47 @@ class Trainer:
 
     def free_run(self) -> Objective:
         """Return the logarithm of the error in a free run over the whole record."""
-        return replace(self.objective(), targets=(Target(self.runs.cut(_LONGEST_RUN)),))
+        return self.objective((FREE_RUN,))
 
     def refined(self, model: AnyModel) -> AnyModel:
         """Refine a model on short runs, where even an unstable one is finite, and then on all."""
         return refine(refine(model, self.objective(HORIZONS[:-1])), self.objective())
 
+    def linear(self) -> Hinges:
+        """Fit a linear model to the simulation error, with no pole outside the unit circle.
+
+        Left free, an unstable pole fits the few long runs of a record, and ruins every other run.
+        """
+        stable = partial(stabilised, n_fed=self.runs.n_fed)
+        model = refine(stable(self.least_squares()), self.objective(HORIZONS[:-1]), project=stable)
+        return refine(model, self.objective((*HORIZONS, FREE_RUN)), project=stable)
+
+    def anchored(self, linear: Hinges) -> Objective:
+        """Return the objective, plus a weak pull towards ``linear`` under other, stronger inputs.
+
+        The record says nothing of what hinges do elsewhere, where they would often run away.
+        """
+        objective, rng = self.objective(), np.random.default_rng(self.seed)
+        runs = replays(self.runs, _ANCHOR_LENGTH, _ANCHOR_DRIVES, rng)
+        weight = min(_ANCHOR_SAMPLES / len(self.runs), _ANCHOR_SHARE)
+        # The model may depart freely from the linear one by as much as the plant does.
+        floor = np.fmin(objective.targets[-1].spread(linear), 1)
+        anchor = Target(replace(runs, outputs=runs.simulate(linear)[1]), weight, floor)
+        return replace(objective, targets=(*objective.targets, anchor))
+
     def grown(self, n_modes: int | None) -> list[Hinges]:
         """Return ever larger hinge models, or one with exactly ``n_modes`` cells."""
-        arx = self.least_squares()
-        linear = self.refined(arx)
+        arx, linear = self.least_squares(), self.linear()
         if n_modes is not None:
             return [self._first(parallel_hinges, arx, linear, n_modes - 1)]
-        models = [add_hinges(linear, self.objective(), self._normals(linear), 1)]
+        models = [add_hinges(linear, self.anchored(linear), self._normals(linear), 1)]
         room = self.runs.outputs.size // _SAMPLES_PER_PARAMETER // linear.law.shape[1]
         room -= len(linear.law)
         if room >= 2:
             models.append(self._first(add_hinges, arx, linear, 2))
         for size in range(4, min(_MAX_HINGES, room) + 1, 2):
             # Fresh cuts at each step keep the model from learning one set of initial states.
-            objective, last = replace(self, seed=self.seed + size).objective(), models[-1]
+            objective, last = replace(self, seed=self.seed + size).anchored(linear), models[-1]
             if size == 4 and not objective(last) < objective(linear) - _WORTHWHILE:
                 break
             models.append(add_hinges(last, objective, self._normals(last), 2))
@@ -97,7 +128,7 @@ class Trainer:
 
         On clean data one-step errors show a kink most sharply; under output noise they mislead.
         """
-        objective = self.objective()
+        objective = self.anchored(linear)
         later = objective.without_turning() if add is parallel_hinges and count > 1 else objective
         sharp = add(arx, self.objective((1,)), self._normals(arx), count)
         options = refine(sharp, later), add(linear, objective, self._normals(linear), count)

@@ -23,7 +23,7 @@ Kind: TypeAlias = Literal["linear", "continuous", "discontinuous"]
 Dynamics: TypeAlias = Hinges | Switches
 # Ever larger models, each with whether it was refined on simulation error.
 Path: TypeAlias = list[tuple[Dynamics, bool]]
-Fit: TypeAlias = Callable[[Trainer], Path]
+Fit: TypeAlias = Callable[["Family", Trainer], Path]
 
 # Held-out errors of scaled outputs below the first figure are rounding, and those above the second
 # are all alike a failure.
@@ -34,11 +34,15 @@ _TIE = 0.1
 
 @dataclass(frozen=True)
 class Family:
-    """A kind of model on given lags, whose boundaries may or may not depend on the inputs."""
+    """A kind of model on given lags, whose boundaries may or may not depend on the inputs.
+
+    A discontinuous family starts from the groups that fuse at ``lam``, or along a whole path.
+    """
 
     kind: Kind
     lags: Lags
     on_inputs: bool = True
+    lam: float | None = None
 
 
 @dataclass(frozen=True)
@@ -139,7 +143,9 @@ class Folds:
         if not family.on_inputs:
             variables = variables[~variables[:, lags.n_fed :].any(axis=1)]
         is_restricted = self.switch_on is not None or not family.on_inputs
-        seed = int(np.random.SeedSequence([self.seed, draw]).generate_state(1)[0]) // 2
+        # Families that cut the runs at different places make a more varied committee.
+        entropy = [self.seed, draw, lags.na, lags.n_regressors, family.on_inputs]
+        seed = int(np.random.SeedSequence(entropy).generate_state(1)[0]) // 2
         return Trainer(runs, np.pad(variables, [(0, 0), (0, 1)]), is_restricted, seed)
 
     def validate(
@@ -170,7 +176,7 @@ class Folds:
         family, folds = job
         runs = self.runs(family.lags)
         seen = runs.only(self.labels != folds[0]) if len(folds) == 1 else runs
-        path = fit(self.trainer(family, seen, folds[0] + 1))
+        path = fit(family, self.trainer(family, seen, folds[0] + 1))
         held = [runs.only(self.labels == fold) for fold in folds]
         return [[(*trial, _errors(trial[0], part)) for trial in path] for part in held]
 

@@ -1,6 +1,7 @@
 """The route from samples to a discontinuous map: start, search on growing samples, polish."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,6 +27,15 @@ _SEARCH_SIZE = 20_000
 # The gate's Newton system has (modes × switching features)² entries, and each sample adds to it.
 MAX_FEATURES = 100
 _KMEANS_COUNTS = (2, 3, 4, 6, 8, 12)
+
+
+class Starts(NamedTuple):
+    """A random order of the samples, the first of them, and a row of labels for each grouping."""
+
+    order: Indices
+    samples: Samples
+    path: FusionPath | None
+    groupings: Indices
 
 
 @dataclass(frozen=True)
@@ -71,10 +81,7 @@ class Route:
                 f"X has {samples.n_regressors - 1} independent features, above the limit of "
                 f"{MAX_FEATURES} for several modes. Select fewer features."
             )
-        wanted = _START_PER_PARAMETER * samples.n_regressors * max(self.n_modes or 0, _USUAL_MODES)
-        order = rng.permutation(len(samples))
-        first = samples.take(np.sort(order[: max(wanted, _START_SIZE)]))
-        path, groupings = self._starts(first, coordinates, rng)
+        order, first, path, groupings = self.starts(samples, coordinates, rng)
         most_groups = max(limit, self.max_modes)
         starts = [largest_groups(labels, first.min_size, most_groups) for labels in groupings]
         if not self.refine:
@@ -93,7 +100,16 @@ class Route:
             best = search.resume(hardened(second, best.mixture))
         return search.best, best.n_modes, path
 
-    def _starts(
+    def starts(
+        self, samples: Samples, coordinates: Coordinates, rng: np.random.RandomState
+    ) -> Starts:
+        """Draw some of the samples, and group them in several ways."""
+        wanted = _START_PER_PARAMETER * samples.n_regressors * max(self.n_modes or 0, _USUAL_MODES)
+        order = rng.permutation(len(samples))
+        first = samples.take(np.sort(order[: max(wanted, _START_SIZE)]))
+        return Starts(order, first, *self._groupings(first, coordinates, rng))
+
+    def _groupings(
         self, samples: Samples, coordinates: Coordinates, rng: np.random.RandomState
     ) -> tuple[FusionPath | None, Indices]:
         points = samples.switches[:, :-1]
