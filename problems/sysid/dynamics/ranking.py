@@ -10,6 +10,9 @@ from .validation import Validated
 _REGRESSOR_PRICE, _HINGE_PRICE, _REFINEMENT_PRICE, NONLINEAR_PRICE = 0.005, 0.002, 0.02, 0.03
 # Times the square of the added modes. Many modes only tile a smooth map, and extrapolate badly.
 _MODE_PRICE = 0.015
+# Times the logarithm of a model's reach in step tests, between these bounds. The folds seldom visit
+# the modes that make a model run away.
+_REACH_PRICE, _PLAUSIBLE_REACH, _RUNAWAY = 0.2, 2.0, 100.0
 # The best of many models wins by luck too. A lead must exceed its spread over the folds, or this.
 _CONVINCING = 0.1
 
@@ -21,6 +24,8 @@ def cost(candidate: Validated) -> float:
     if family.kind != "linear":
         price += NONLINEAR_PRICE
         price += _HINGE_PRICE * size if family.kind == "continuous" else _MODE_PRICE * size**2
+        reaches = np.fmin(candidate.reaches, _RUNAWAY).clip(_PLAUSIBLE_REACH) / _PLAUSIBLE_REACH
+        price += _REACH_PRICE * np.log(reaches).mean()
     return float(candidate.log_errors.mean() + price)
 
 

@@ -1,8 +1,10 @@
 """Runs that the plant never made, on which a model can be held to another model's response."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from proxfuse import Array
+from proxfuse import Array, Indices
 
 from .simulation import Runs
 
@@ -25,3 +27,14 @@ def replays(runs: Runs, length: int, drives: Array, rng: np.random.Generator) ->
     regressors[:, driven] = runs.regressors[(inputs + ages) % len(runs), driven]
     regressors[:, driven] *= np.repeat(drives, length)[:, None]
     return Runs(regressors, runs.outputs[states], ages, runs.n_fed)
+
+
+def held(runs: Runs, signals: Indices) -> Runs:
+    """Turn replays into step tests: each input keeps its first value throughout a run.
+
+    ``signals`` tells which signal each regressor is a lag of.
+    """
+    newest = np.argmax(signals[:, None] == signals, axis=1)[runs.n_fed :]
+    regressors = runs.regressors.copy()
+    regressors[:, runs.n_fed : -1] = regressors[np.arange(len(runs)) - runs.ages][:, newest]
+    return replace(runs, regressors=regressors)

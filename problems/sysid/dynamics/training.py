@@ -7,13 +7,13 @@ from typing import TypeAlias
 
 import numpy as np
 
-from proxfuse import Array
+from proxfuse import Array, Indices
 
 from ..hinges import Hinges
 from .growth import add_hinges, parallel_hinges
 from .refinement import AnyModel, Objective, Target, refine
-from .replays import replays
-from .simulation import Runs
+from .replays import held, replays
+from .simulation import Model, Runs
 from .stability import stabilised
 
 # Short runs show the local dynamics and have few local minima; long ones show what accumulates.
@@ -44,6 +44,8 @@ class Trainer:
     Attributes
     ----------
     runs : Runs
+    signals : ndarray of shape (n_regressors,)
+        The signal that each regressor is a lag of.
     variables : ndarray of shape (n_variables, n_regressors + 1)
         Combinations of the regressors that a boundary may start from.
     is_restricted : bool
@@ -53,6 +55,7 @@ class Trainer:
     """
 
     runs: Runs
+    signals: Indices
     variables: Array
     is_restricted: bool
     seed: int
@@ -95,13 +98,19 @@ class Trainer:
 
         The record says nothing of what hinges do elsewhere, where they would often run away.
         """
-        objective, rng = self.objective(), np.random.default_rng(self.seed)
-        runs = replays(self.runs, _ANCHOR_LENGTH, _ANCHOR_DRIVES, rng)
+        objective, runs = self.objective(), self._replays()
         weight = min(_ANCHOR_SAMPLES / len(self.runs), _ANCHOR_SHARE)
         # The model may depart freely from the linear one by as much as the plant does.
         floor = np.fmin(objective.targets[-1].spread(linear), 1)
         anchor = Target(replace(runs, outputs=runs.simulate(linear)[1]), weight, floor)
         return replace(objective, targets=(*objective.targets, anchor))
+
+    def reach(self, model: Model) -> float:
+        """Return how many times as far as an ARX model the outputs go in strong step tests."""
+        steps = held(self._replays(), self.signals)
+        arx = stabilised(self.least_squares(), self.runs.n_fed)
+        own, usual = (np.sqrt(np.mean(steps.simulate(m)[1] ** 2)) for m in (model, arx))
+        return float(own / max(usual, 1))
 
     def grown(self, n_modes: int | None) -> list[Hinges]:
         """Return ever larger hinge models, or one with exactly ``n_modes`` cells."""
@@ -133,6 +142,9 @@ class Trainer:
         sharp = add(arx, self.objective((1,)), self._normals(arx), count)
         options = refine(sharp, later), add(linear, objective, self._normals(linear), count)
         return min(options, key=objective)
+
+    def _replays(self) -> Runs:
+        return replays(self.runs, _ANCHOR_LENGTH, _ANCHOR_DRIVES, np.random.default_rng(self.seed))
 
     def _normals(self, model: Hinges) -> Array:
         # A hinge along the law's own prediction saturates the output.

@@ -58,12 +58,15 @@ class Validated:
         One for each fold.
     errors : ndarray of shape (n_folds, 2, n_outputs)
         Root mean square errors on the fold, in runs of medium length and in a free run.
+    reaches : ndarray of shape (n_folds,)
+        How many times as far as an ARX model each model goes in strong step tests.
     """
 
     family: Family
     is_refined: bool
     models: tuple[Dynamics, ...]
     errors: Array
+    reaches: Array
 
     @property
     def size(self) -> int:
@@ -146,7 +149,7 @@ class Folds:
         # Families that cut the runs at different places make a more varied committee.
         entropy = [self.seed, draw, lags.na, lags.n_regressors, family.on_inputs]
         seed = int(np.random.SeedSequence(entropy).generate_state(1)[0]) // 2
-        return Trainer(runs, np.pad(variables, [(0, 0), (0, 1)]), is_restricted, seed)
+        return Trainer(runs, lags.signals, np.pad(variables, [(0, 0), (0, 1)]), is_restricted, seed)
 
     def validate(
         self, fit: Fit, families: Sequence[Family], in_sample: bool = False
@@ -165,18 +168,20 @@ class Folds:
             for step in range(max(map(len, paths))):
                 # A fold whose growth has stopped stands by its last model.
                 trials = [path[min(step, len(path) - 1)] for path in paths]
-                models, refinements, errors = zip(*trials, strict=True)
-                validated.append(Validated(family, any(refinements), models, np.array(errors)))
+                models, refined, reaches, errors = zip(*trials, strict=True)
+                scores = np.array(errors), np.array(reaches)
+                validated.append(Validated(family, any(refined), models, *scores))
         return validated
 
     @np.errstate(all="ignore")
     def _try(
         self, fit: Fit, job: tuple[Family, list[int]]
-    ) -> list[list[tuple[Dynamics, bool, Array]]]:
+    ) -> list[list[tuple[Dynamics, bool, float, Array]]]:
         family, folds = job
         runs = self.runs(family.lags)
         seen = runs.only(self.labels != folds[0]) if len(folds) == 1 else runs
-        path = fit(family, self.trainer(family, seen, folds[0] + 1))
+        trainer = self.trainer(family, seen, folds[0] + 1)
+        path = [(m, refined, trainer.reach(m) if m.size else 1.0) for m, refined in fit(family, trainer)]
         held = [runs.only(self.labels == fold) for fold in folds]
         return [[(*trial, _errors(trial[0], part)) for trial in path] for part in held]
 
