@@ -9,7 +9,7 @@ import numpy as np
 from ..lags import Lags
 from ..regression.route import Route
 from . import switched_starts
-from .ranking import NONLINEAR_PRICE, cost, in_order
+from .ranking import cost, in_order, is_close_call
 from .training import Trainer
 from .validation import LEAST_ERROR, Family, Folds, Kind, Path, Validated, is_tied, pooled
 
@@ -55,7 +55,10 @@ class Search:
                 found += self.folds.validate(self._fit, [pilot.family])
             else:
                 found += self._along_path(pilot)
-        return in_order(self._with_second_opinion(found))
+        if is_close_call(found):
+            families = list(dict.fromkeys(candidate.family for candidate in found))
+            found = pooled(found, self.folds.shifted().validate(self._fit, families))
+        return in_order(found)
 
     def _fit(self, family: Family, trainer: Trainer, max_modes: int = _MAX_MODES) -> Path:
         if family.kind == "linear":
@@ -104,15 +107,6 @@ class Search:
             if all(np.abs(new.log_errors - old.log_errors).max() > _ALIKE for old in distinct):
                 distinct.append(new)
         return self.folds.validate(fit, [pilot.family for pilot in distinct])
-
-    def _with_second_opinion(self, found: list[Validated]) -> list[Validated]:
-        """Validate again, on other cuts, if a nonlinear model leads without convincing."""
-        best = in_order(found)[0]
-        leads = (np.mean(best.log_errors - c.log_errors) for c in found if c.size)
-        if best.family.kind != "linear" or max(leads, default=0) <= NONLINEAR_PRICE:
-            return found
-        families = list(dict.fromkeys(candidate.family for candidate in found))
-        return pooled(found, self.folds.shifted().validate(self._fit, families))
 
 
 def _arx(_: Family, trainer: Trainer) -> Path:
