@@ -16,7 +16,7 @@ from .classes import ESTIMATORS, allowed_class
 from .values import decode, encode
 
 FORMAT = "proxfuse-model"
-VERSION = 1
+VERSION = 2
 
 
 def save_model(model: Any, path: str | os.PathLike[str]) -> None:
@@ -100,7 +100,8 @@ def model_bytes(model: Any) -> bytes:
 
 
 def _estimator(document: dict[str, Any]) -> Any:
-    if document["version"] != VERSION:
+    # Version 2 only added a field that has a default, so one reader serves both.
+    if document["version"] not in range(1, VERSION + 1):
         raise ValueError(f"there is no version {document['version']!r} of the format")
     if document["sha256"] != _checksum(document["model"]):
         raise ValueError("its contents do not match their checksum")

@@ -1,11 +1,9 @@
 """Write a small saved file of each estimator, with the results that it must always give.
 
-python tests/cli/saved_models.py            # those that are missing
-python tests/cli/saved_models.py --replace  # all: only before the format is released
+Only missing files are written, since a released one must keep opening as it is.
 """
 
 import json
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -53,6 +51,7 @@ CASES = {
     ),
     "PWARegressor": ({"n_modes": 3}, (MODES.X, MODES.y), rows(MODES.X, "predict", "predict_mode")),
     "PWARX": ({"na": 1, "nb": 1, "kind": "discontinuous"}, (MODES.u, MODES.output), RUN),
+    "PWARX-lam": ({"na": 1, "nb": 1, "lam": 0.5}, (MODES.u, MODES.output), RUN),
     "PWARX-continuous": ({"na": 1, "nb": 1, "kind": "continuous"}, (MODES.u, MODES.output), RUN),
     "SegmentedRegression": ({"n_segments": 2}, (JUMPS.X, JUMPS.y), rows(JUMPS.X, "predict")),
 }
@@ -79,5 +78,5 @@ def write(name):
 if __name__ == "__main__":
     FOLDER.mkdir(exist_ok=True)
     for name in CASES:
-        if "--replace" in sys.argv or not (FOLDER / f"{name}.json").exists():
+        if not (FOLDER / f"{name}.json").exists():
             write(name)

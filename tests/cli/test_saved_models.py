@@ -76,6 +76,16 @@ def test_a_kept_file_still_gives_its_results(name):
         np.testing.assert_allclose(result, call["result"], rtol=1e-9, atol=1e-9)
 
 
+@pytest.mark.parametrize(("name", "version", "lam"), [("PWARX", 1, None), ("PWARX-lam", 2, 0.5)])
+def test_each_version_of_a_dynamic_model_opens_whole(name, version, lam, path):
+    assert json.loads((FOLDER / f"{name}.json").read_text())["version"] == version
+    model = load_model(FOLDER / f"{name}.json")
+    assert (model.kind_, model.lam_) == ("discontinuous", lam)
+    assert "Mode 2" in str(model.summary())
+    save_model(model, path)
+    assert_same(vars(model), vars(load_model(path)))
+
+
 @pytest.mark.usefixtures("no_pictures")
 @pytest.mark.parametrize("name", CASES)
 def test_the_predict_command_applies_every_kept_file(succeed, name):
@@ -161,7 +171,7 @@ def test_other_indentation_and_a_byte_order_mark_do_no_harm(model, path):
         (lambda text: text[: len(text) // 2], "damaged: its JSON is broken"),
         (lambda text: text.replace('"affine": true', '"affine": false'), "damaged: .* checksum"),
         (lambda text: text.replace('"model":', '"other":'), "damaged: 'model' is missing"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "version 2 .* Upgrade"),
+        (lambda text: text.replace('"version": 2', '"version": 3'), "version 3 .* Upgrade"),
         (lambda text: '{"a":' * 100_000, "damaged"),
         (lambda text: "", "not a proxfuse model"),
         (lambda text: "[1]", "not a proxfuse model"),

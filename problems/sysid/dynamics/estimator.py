@@ -52,7 +52,8 @@ class PWARX(BaseEstimator):
         such as ``"y[t-1] - y[t-2]"``, or weighted sums such as ``{"y[t-1]": 4, "u[t-1]": -1}``.
         By default any combination of the regressors may.
     lam : float, optional
-        Start discontinuous models from this λ alone, rather than from a path.
+        The λ of the sum-of-norms step, which starts the discontinuous models. By default it comes
+        from the data.
     n_folds : int, default 5
         The number of parts of the record that are held out in turn.
     random_state : int, RandomState or None, default 0
@@ -157,6 +158,12 @@ class PWARX(BaseEstimator):
         self.regressor_names_ = lags.names
         self.candidates_, self.validation_fit_ = scores(ranked, winner), winner.fit
         return self
+
+    @property
+    def lam_(self) -> float | None:
+        """The λ that the chosen model started from, or None if it is linear or continuous."""
+        check_is_fitted(self)
+        return next(candidate.lam for candidate in self.candidates_ if candidate.is_chosen)
 
     def simulate(self, u: ArrayLike, y0: ArrayLike) -> Array:
         """Run the model freely. The result is as long as ``u``, and starts with ``y0``.

@@ -42,6 +42,8 @@ class CandidateScore:
     fit : float
         100·(1 − RMSE / std(y)) in free runs on the held-out parts.
     is_chosen : bool
+    lam : float or None
+        The λ whose fused groups a discontinuous model started from.
     """
 
     kind: str
@@ -52,6 +54,7 @@ class CandidateScore:
     is_refined: bool
     fit: float
     is_chosen: bool
+    lam: float | None = None
 
 
 @dataclass(frozen=True)
@@ -140,6 +143,7 @@ def scores(ranked: Sequence[Validated], winner: Validated) -> tuple[CandidateSco
         CandidateScore(
             *(c.family.kind, c.family.lags.na, brief(c.family.lags.nb), c.size),
             *(c.family.on_inputs, c.is_refined, c.fit, c is winner),
+            lam=c.family.lam,
         )
         for c in ranked
     )

@@ -11,21 +11,15 @@ from proxfuse import Array
 from ..regression.route import Route
 from . import switched_starts
 from .committee import members, typical_members
+from .few_hinges import led_up, sufficient
 from .refinement import Objective, refine
 from .selection import Search
 from .training import HORIZONS, Trainer
-from .validation import Dynamics, Family, Validated, is_tied
+from .validation import Dynamics, Family, Validated
 
 # A free run with this error, as a share of the output's spread, is of no use. The record is still
 # predictable if one-step errors are within the second share of it.
 _USELESS, _PREDICTABLE = 0.7, 0.5
-# A model with this few hinges may explain the plant if its rival cuts the linear error this many
-# times, and if it gives up no more than this share of that gain, in logarithms.
-_FEW_HINGES, _CLEAR_GAIN, _GIVEN_UP = 2, 4.0, 1 / 3
-# A plant drifts if its errors in a free run are this many times those in runs of medium length.
-_DRIFT = 10.0
-# Ever longer runs lead such a model to a better optimum than the free run does at once.
-_LEAD_UP = (128, 1024)
 # Weights of the committee's median and of the free run, where that of the shorter runs is one.
 _MEDIAN_WEIGHT, _FREE_RUN_WEIGHT = 5.0, 0.1
 # Starts × steps × samples stays within this budget, as far as the bounds after it allow. A long
@@ -110,48 +104,26 @@ def _refitted_hinges(search: Search, ranked: Sequence[Validated], tables: list[A
     n_samples = sum(map(len, tables))
     n_starts = int(np.clip(_BUDGET // (_MOST_STEPS * n_samples), 1, _MOST_STARTS))
     n_steps = int(np.clip(_BUDGET // n_samples, _FEWEST_STEPS, _MOST_STEPS))
-    small = _sufficient(ranked)
+    small = sufficient(ranked)
     committee = [small] if small else members([c for c in ranked if c.family.kind == "continuous"])
+    starts = typical_members(search.folds, committee)[: 1 if small else n_starts]
     # The median of models that do and do not switch on the inputs may depend on them.
     on_inputs, refits = any(member.family.on_inputs for member in committee), []
-    for candidate, model, median in typical_members(search.folds, committee)[:n_starts]:
+    for candidate, model, median in starts:
         trainer = _trainer(search, replace(candidate.family, on_inputs=on_inputs), tables)
+        measured = trainer.free_run() if small else trainer.objective()
+        if search.n_modes and model.size > 1:  # Only parallel hinges keep the number of cells.
+            measured = measured.without_turning()
         if small:
-            measured = trainer.free_run()
-            stages = [trainer.objective((horizon,)) for horizon in _LEAD_UP] + [measured]
+            objective = measured
+            model = led_up(model, measured, search.folds.runs(candidate.family.lags))
         else:
-            measured = trainer.objective()
             free_run = replace(trainer.free_run().targets[0], weight=_FREE_RUN_WEIGHT)
             median = replace(median, weight=_MEDIAN_WEIGHT * len(search.folds.labels) / n_samples)
-            stages = [replace(measured, targets=(*measured.targets, free_run, median))]
-        if search.n_modes and model.size > 1:  # Only parallel hinges keep the number of cells.
-            measured, *stages = (stage.without_turning() for stage in (measured, *stages))
-        for stage in stages:
-            model = refine(model, stage, n_steps)
-        refits.append((stages[-1](model), Refit(candidate, model, measured)))
+            objective = replace(measured, targets=(*measured.targets, free_run, median))
+        model = refine(model, objective, n_steps)
+        refits.append((objective(model), Refit(candidate, model, measured)))
     return min(refits, key=lambda pair: pair[0])[1]
-
-
-def _sufficient(ranked: Sequence[Validated]) -> Validated | None:
-    """Return a model of few hinges that explains a clear nonlinearity about as well as the best.
-
-    On an integrating plant, a free run measures drift, which more hinges can fit but which differs
-    from one record to the next. Shorter runs then decide, and the best need not be matched.
-    """
-    medium, free = np.log(ranked[0].errors).mean(axis=(0, 2))
-    drifts = free - medium > np.log(_DRIFT)
-
-    def excess(candidate: Validated) -> Array:
-        ratios = np.log(candidate.errors / ranked[0].errors).mean(axis=2)
-        return np.asarray(ratios[:, 0 if drifts else 1])
-
-    gain = min((excess(c).mean() for c in ranked if c.family.kind == "linear"), default=0.0)
-    if gain < np.log(_CLEAR_GAIN):
-        return None
-    small = (c for c in ranked if c.family.kind == "continuous" and c.size <= _FEW_HINGES)
-    close = (c for c in small if excess(c).mean() <= _GIVEN_UP * gain)
-    enough = (c for c in close if drifts or is_tied(excess(c)))
-    return min(enough, key=lambda c: (c.size, c.family.on_inputs), default=None)
 
 
 def _trainer(search: Search, family: Family, tables: list[Array]) -> Trainer:

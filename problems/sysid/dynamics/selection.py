@@ -52,7 +52,7 @@ class Search:
             if found and cost(pilot) > min(map(cost, found)) + _PROMISING:
                 break
             if pilot.family.kind == "continuous":
-                found += self.folds.validate(self._fit, [pilot.family])
+                found += self.folds.validate(self._fit, self._continuous(pilot.family.lags))
             else:
                 found += self._along_path(pilot)
         if is_close_call(found):
@@ -72,14 +72,18 @@ class Search:
         refined = {count: trainer.refined(found[count]) for count in set(counts)}
         return [pair for k in counts for pair in [(found[k], False), (refined[k], True)]]
 
+    def _continuous(self, lags: Lags) -> list[Family]:
+        # Many plants are nonlinear in their state alone, which takes less data to learn.
+        sides = [True, False] if self.folds.switch_on is None and lags.na else [True]
+        return [Family("continuous", lags, on_inputs) for on_inputs in sides]
+
     def _continuous_pilots(self, orders: list[Lags]) -> list[Validated]:
+        """Return the best pilot of each of ``orders``."""
         if "continuous" not in self.kinds:
             return []
-        families = [Family("continuous", lags) for lags in orders]
-        if self.folds.switch_on is None:
-            # Many plants are nonlinear in their state alone, which takes less data to learn.
-            families += [Family("continuous", lags, False) for lags in orders if lags.na]
-        return _best_of_each(self.folds.validate(self._fit, families, in_sample=True))
+        families = [family for lags in orders for family in self._continuous(lags)]
+        pilots = self.folds.validate(self._fit, families, in_sample=True)
+        return [min((c for c in pilots if c.family.lags == lags), key=cost) for lags in orders]
 
     def _discontinuous_pilots(self, orders: list[Lags], rivals: list[Validated]) -> list[Validated]:
         """Try the two lowest orders and the rivals' best, and return the pilot of one of them."""
@@ -98,12 +102,13 @@ class Search:
     def _along_path(self, pilot: Validated) -> list[Validated]:
         """Validate the pilot's family at each λ that leads to a model of its own."""
         fit, family = partial(self._fit, max_modes=pilot.size + 1), pilot.family
-        if family.lam is not None:
+        if family.lam is not None or not pilot.size:
             return self.folds.validate(fit, [family])
         lams = switched_starts.lams(self.folds.trainer(family, self.folds.runs(family.lags)))
         pilots = self.folds.validate(fit, [replace(family, lam=lam) for lam in lams], True)
         distinct: list[Validated] = []
-        for new in _best_of_each(pilots):
+        for lam in lams:
+            new = min((pilot for pilot in pilots if pilot.family.lam == lam), key=cost)
             if all(np.abs(new.log_errors - old.log_errors).max() > _ALIKE for old in distinct):
                 distinct.append(new)
         return self.folds.validate(fit, [pilot.family for pilot in distinct])
@@ -111,11 +116,6 @@ class Search:
 
 def _arx(_: Family, trainer: Trainer) -> Path:
     return [(trainer.least_squares(), False)]
-
-
-def _best_of_each(candidates: list[Validated]) -> list[Validated]:
-    """Return the best candidate of each family."""
-    return list({c.family: c for c in sorted(candidates, key=cost, reverse=True)}.values())
 
 
 def _promising(arx: list[Validated]) -> list[Lags]:

@@ -67,10 +67,10 @@ class Trainer:
     def objective(self, horizons: tuple[int, ...] = HORIZONS) -> Objective:
         """Return the mean, over the horizons, of the logarithm of the simulation error."""
         rng, longest = np.random.default_rng(self.seed), max(len(self.runs) // _FEWEST_RUNS, 1)
-        cuts = [
-            self.runs.cut(h) if h == FREE_RUN else self.runs.cut(min(h, longest), rng.integers(h))
-            for h in horizons
+        lengths = [
+            (h, 0) if h == FREE_RUN else (min(h, longest), rng.integers(h)) for h in horizons
         ]
+        cuts = [self.runs.cut(length, int(phase)) for length, phase in lengths]
         width = self.variables.shape[1]
         directions = self.variables if self.is_restricted else np.eye(width - 1, width)
         targets = tuple(Target(runs, 1 / len(cuts)) for runs in cuts)
