@@ -20,7 +20,7 @@ _FIRST_DAMPING, _LEAST_DAMPING, _MOST_DAMPING = 1e-4, 1e-13, 1e3
 # Parameters with less than this share of the mean curvature are damped as if they had it.
 _FLATTEST = 1e-6
 # Refinement ends when this many steps in a row each lower the cost by less than the tolerance.
-_PATIENCE, _TOLERANCE = 3, 2e-3
+_PATIENCE, _TOLERANCE = 2, 2e-3
 
 
 class Adjustable(Model, Protocol):

@@ -98,7 +98,7 @@ class Trainer:
 
         The record says nothing of what hinges do elsewhere, where they would often run away.
         """
-        objective, runs = self.objective(), self._replays()
+        objective, runs = self.objective(HORIZONS[1:]), self._replays()
         weight = min(_ANCHOR_SAMPLES / len(self.runs), _ANCHOR_SHARE)
         # The model may depart freely from the linear one by as much as the plant does.
         floor = np.fmin(objective.targets[-1].spread(linear), 1)
