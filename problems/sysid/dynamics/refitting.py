@@ -24,7 +24,7 @@ _USELESS, _PREDICTABLE = 0.7, 0.5
 _MEDIAN_WEIGHT, _FREE_RUN_WEIGHT = 5.0, 0.1
 # Starts × steps × samples stays within this budget, as far as the bounds after it allow. A long
 # record needs few steps, since they start from the optimum of a large sample.
-_BUDGET, _MOST_STARTS, _FEWEST_STEPS, _MOST_STEPS = 600_000, 3, 2, 20
+_BUDGET, _MOST_STARTS, _FEWEST_STEPS, _MOST_STEPS = 600_000, 6, 2, 20
 
 
 class Refit(NamedTuple):
