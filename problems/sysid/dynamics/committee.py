@@ -58,4 +58,4 @@ def typical_members(
 
 def _replayed(folds: Folds, lags: Lags) -> Runs:
     runs = folds.runs(lags)
-    return replays(runs, min(_LENGTH, len(runs)), _DRIVES, np.random.default_rng(folds.seed))
+    return replays(runs, folds.seed, min(_LENGTH, len(runs)), _DRIVES)

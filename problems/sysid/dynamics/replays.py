@@ -1,4 +1,4 @@
-"""Runs that the plant never made, on which a model can be held to another model's response."""
+"""Runs that the plant never made, on which a model is compared with another model's response."""
 
 from dataclasses import replace
 
@@ -6,10 +6,16 @@ import numpy as np
 
 from proxfuse import Array, Indices
 
-from .simulation import Runs
+from .refinement import Target
+from .simulation import Model, Runs
+
+# Harsh replays: their length, and the factors on their inputs.
+_LENGTH, _DRIVES = 48, np.linspace(1, 2, 24) * np.resize([1, -1], 24)
+# An anchor weighs as much as this many samples, but no more than this share of the record.
+_ANCHOR_SAMPLES, _ANCHOR_SHARE = 100, 0.5
 
 
-def replays(runs: Runs, length: int, drives: Array, rng: np.random.Generator) -> Runs:
+def replays(runs: Runs, seed: int, length: int = _LENGTH, drives: Array = _DRIVES) -> Runs:
     """Return a run for each of ``drives``: a measured state, under the inputs of another time.
 
     The inputs are multiplied by the drive, about their mean. The times that are drawn depend on
@@ -18,23 +24,36 @@ def replays(runs: Runs, length: int, drives: Array, rng: np.random.Generator) ->
     Examples
     --------
     >>> runs = Runs.of(np.ones((50, 2)), np.ones((50, 1)), n_fed=1)
-    >>> replays(runs, 2, np.array([1.5, -1.0]), np.random.default_rng(0)).regressors[:, 1]
+    >>> replays(runs, 0, 2, np.array([1.5, -1.0])).regressors[:, 1]
     array([ 1.5,  1.5, -1. , -1. ])
     """
-    ages = np.tile(np.arange(length), len(drives))
-    states, inputs = np.repeat(rng.integers(len(runs), size=(2, len(drives))), length, axis=1)
-    regressors, driven = runs.regressors[states], slice(runs.n_fed, -1)
+    times = np.random.default_rng(seed).integers(len(runs), size=(2, len(drives)))
+    states, inputs = np.repeat(times, length, axis=1)
+    ages, driven = np.tile(np.arange(length), len(drives)), slice(runs.n_fed, -1)
+    regressors = runs.regressors[states]
     regressors[:, driven] = runs.regressors[(inputs + ages) % len(runs), driven]
     regressors[:, driven] *= np.repeat(drives, length)[:, None]
     return Runs(regressors, runs.outputs[states], ages, runs.n_fed)
 
 
-def held(runs: Runs, signals: Indices) -> Runs:
-    """Turn replays into step tests: each input keeps its first value throughout a run.
+def anchor(simpler: Model, runs: Runs, seed: int) -> Target:
+    """Return a weak pull towards the response of ``simpler`` in harsh replays of ``runs``.
+
+    A record says nothing of what a model does elsewhere, where a flexible one often runs away.
+    The model may depart freely from the simpler one by about as much as the plant does.
+    """
+    harsh, floor = replays(runs, seed), np.fmin(Target(runs).spread(simpler), 1)
+    weight = min(_ANCHOR_SAMPLES / len(runs), _ANCHOR_SHARE)
+    return Target(replace(harsh, outputs=harsh.simulate(simpler)[1]), weight, floor)
+
+
+def step_tests(runs: Runs, signals: Indices, seed: int) -> Runs:
+    """Return harsh replays in which each input keeps its first value.
 
     ``signals`` tells which signal each regressor is a lag of.
     """
+    steps = replays(runs, seed)
     newest = np.argmax(signals[:, None] == signals, axis=1)[runs.n_fed :]
-    regressors = runs.regressors.copy()
-    regressors[:, runs.n_fed : -1] = regressors[np.arange(len(runs)) - runs.ages][:, newest]
-    return replace(runs, regressors=regressors)
+    first = steps.regressors[np.arange(len(steps)) - steps.ages]
+    steps.regressors[:, runs.n_fed : -1] = first[:, newest]
+    return steps

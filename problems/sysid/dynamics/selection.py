@@ -9,6 +9,7 @@ import numpy as np
 from ..lags import Lags
 from ..regression.route import Route
 from . import switched_starts
+from .hinge_path import hinge_path
 from .ranking import cost, in_order, is_close_call
 from .training import Trainer
 from .validation import LEAST_ERROR, Family, Folds, Kind, Path, Validated, is_tied, pooled
@@ -64,7 +65,7 @@ class Search:
         if family.kind == "linear":
             return [(trainer.least_squares(), False), (trainer.linear(), True)]
         if family.kind == "continuous":
-            return [(model, True) for model in trainer.grown(self.n_modes)]
+            return [(model, True) for model in hinge_path(trainer, self.n_modes)]
         # Two modes, and as many as one-step errors bear; each as it comes, and refined.
         found = switched_starts.finalists(trainer, Route(self.n_modes, max_modes, family.lam))
         most = max(found)
