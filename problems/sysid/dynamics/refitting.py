@@ -14,12 +14,14 @@ from .committee import members, typical_members
 from .few_hinges import led_up, sufficient
 from .refinement import Objective, refine
 from .selection import Search
-from .training import HORIZONS, Trainer
+from .training import FREE_RUN, HORIZONS, Trainer
 from .validation import Dynamics, Family, Validated
 
-# A free run with this error, as a share of the output's spread, is of no use. The record is still
-# predictable if one-step errors are within the second share of it.
-_USELESS, _PREDICTABLE = 0.7, 0.5
+# A free run with this error, as a share of the output's spread, is of no use.
+_USELESS = 0.7
+# ARX predicts a record if its one-step error is within the first share of that error, and exceeds
+# the winner's by less than the second.
+_PREDICTABLE, _AS_GOOD = 0.5, 0.2
 # Weights of the committee's median and of the free run, where that of the shorter runs is one.
 _MEDIAN_WEIGHT, _FREE_RUN_WEIGHT = 5.0, 0.1
 # Starts × steps × samples stays within this budget, as far as the bounds after it allow. A long
@@ -40,43 +42,38 @@ def refitted(search: Search, ranked: Sequence[Validated], tables: list[Array]) -
 
     The folds cannot show an instability that only the refitted model or a longer run has.
     """
-    linear = [candidate for candidate in ranked if candidate.family.kind == "linear"]
     if arx := _arx_unless_simulable(search, ranked, tables):
         return _refitted(search, [arx], tables)
     refit = _refitted(search, ranked, tables)
+    linear = [candidate for candidate in ranked if candidate.family.kind == "linear"]
     if ranked[0].family.kind == "linear" or not linear:
         return refit
 
-    def free_run_error(refit: Refit) -> float:
-        return _error(_trainer(search, refit.candidate.family, tables).free_run(), refit.model)
+    def error(refit: Refit) -> float:
+        trainer = _trainer(search, refit.candidate.family, tables)
+        return _error(trainer.objective((HORIZONS[1], FREE_RUN)), refit.model)
 
-    return min(refit, _refitted(search, linear, tables), key=free_run_error)
+    return min(refit, _refitted(search, linear, tables), key=error)
 
 
 def _arx_unless_simulable(
     search: Search, ranked: Sequence[Validated], tables: list[Array]
 ) -> Validated | None:
-    """Return the best ARX model if the record can be predicted, but not simulated.
+    """Return the best ARX model if it predicts a record that the winner cannot simulate.
 
     That marks an unstable plant under feedback, or a dominant disturbance. Simulation error is
     then biased, and least squares is not.
     """
-    winner = ranked[0]
-    arx = [c for c in ranked if c.family.kind == "linear" and not c.is_refined]
-    if not arx or (winner.family.kind != "linear" and not winner.is_refined):
-        return None
+    winner, folds = ranked[0], search.folds
     free_run = _trainer(search, winner.family, tables).free_run()
     error = np.median([_error(free_run, model) for model in winner.models])
-    if error < _USELESS:
+    arx = [c for c in ranked if c.family.kind == "linear" and not c.is_refined]
+    if error < _USELESS or not arx:
         return None
-
-    def one_step_error(candidate: Validated) -> float:
-        trainer = _trainer(search, candidate.family, tables)
-        return _error(trainer.objective((1,)), trainer.least_squares())
-
-    n = sum(map(len, tables))
-    best = min(arx, key=lambda c: one_step_error(c) * n ** (c.family.lags.n_regressors / (2 * n)))
-    return best if one_step_error(best) < _PREDICTABLE * min(error, 1) else None
+    price = np.log(len(folds.labels)) / (2 * len(folds.labels))  # By the Bayesian criterion.
+    best = min(arx, key=lambda c: folds.one_step_error(c) + price * c.family.lags.n_regressors)
+    bound = min(np.log(_PREDICTABLE * min(error, 1)), folds.one_step_error(winner) + _AS_GOOD)
+    return best if folds.one_step_error(best) < bound else None
 
 
 def _error(objective: Objective, model: Dynamics) -> float:

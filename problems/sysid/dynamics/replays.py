@@ -6,13 +6,15 @@ import numpy as np
 
 from proxfuse import Array, Indices
 
-from .refinement import Target
+from .refinement import EXACT, Target
 from .simulation import Model, Runs
 
 # Harsh replays: their length, and the factors on their inputs.
 _LENGTH, _DRIVES = 48, np.linspace(1, 2, 24) * np.resize([1, -1], 24)
-# An anchor weighs as much as this many samples, but no more than this share of the record.
-_ANCHOR_SAMPLES, _ANCHOR_SHARE = 100, 0.5
+# An anchor weighs as much as this many independent errors, but no more than this share of a record.
+_ANCHOR_ERRORS, _ANCHOR_SHARE = 4, 0.5
+# Errors count as independent beyond this many samples.
+_BLOCK = 32
 
 
 def replays(runs: Runs, seed: int, length: int = _LENGTH, drives: Array = _DRIVES) -> Runs:
@@ -43,7 +45,7 @@ def anchor(simpler: Model, runs: Runs, seed: int) -> Target:
     The model may depart freely from the simpler one by about as much as the plant does.
     """
     harsh, floor = replays(runs, seed), np.fmin(Target(runs).spread(simpler), 1)
-    weight = min(_ANCHOR_SAMPLES / len(runs), _ANCHOR_SHARE)
+    weight = min(_ANCHOR_ERRORS * _persistence(runs.errors(simpler)) / len(runs), _ANCHOR_SHARE)
     return Target(replace(harsh, outputs=harsh.simulate(simpler)[1]), weight, floor)
 
 
@@ -57,3 +59,9 @@ def step_tests(runs: Runs, signals: Indices, seed: int) -> Runs:
     first = steps.regressors[np.arange(len(steps)) - steps.ages]
     steps.regressors[:, runs.n_fed : -1] = first[:, newest]
     return steps
+
+
+def _persistence(errors: Array) -> float:
+    """Return how many consecutive errors tell as much as one independent error does."""
+    sums = np.add.reduceat(errors, np.arange(0, len(errors), _BLOCK))
+    return float(np.fmax(np.sum(sums**2) / (np.sum(errors**2) + EXACT), 1))

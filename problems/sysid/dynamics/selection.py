@@ -97,7 +97,13 @@ class Search:
             return []
         # Higher orders fit their own training data better, so a tie goes to the lowest.
         leader = min(pilots, key=cost)
-        tied = [c for c in pilots if is_tied(c.log_errors - leader.log_errors)]
+        # Their runs go astray by chance, so equal one-step errors make a tie too.
+        bound = self.folds.one_step_error(leader) + _PROMISING
+        tied = [
+            c
+            for c in pilots
+            if is_tied(c.log_errors - leader.log_errors) or self.folds.one_step_error(c) < bound
+        ]
         return [min(tied, key=lambda c: (c.family.lags.n_regressors, cost(c)))]
 
     def _along_path(self, pilot: Validated) -> list[Validated]:

@@ -151,6 +151,11 @@ class Folds:
         seed = int(np.random.SeedSequence(entropy).generate_state(1)[0]) // 2
         return Trainer(runs, lags.signals, np.pad(variables, [(0, 0), (0, 1)]), is_restricted, seed)
 
+    def one_step_error(self, candidate: Validated) -> float:
+        """Return the logarithm of the typical one-step error of a candidate on all the folds."""
+        steps = Target(self.runs(candidate.family.lags).cut(1))
+        return float(np.median([np.log(steps.spread(m)).mean() / 2 for m in candidate.models]))
+
     def validate(
         self, fit: Fit, families: Sequence[Family], in_sample: bool = False
     ) -> list[Validated]:
