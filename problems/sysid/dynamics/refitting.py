@@ -48,10 +48,12 @@ def refitted(search: Search, ranked: Sequence[Validated], tables: list[Array]) -
     linear = [candidate for candidate in ranked if candidate.family.kind == "linear"]
     if ranked[0].family.kind == "linear" or not linear:
         return refit
+    # Noise alone can make the true switched model lose track, so its short runs count as well.
+    short = HORIZONS[:-1] if ranked[0].family.kind == "discontinuous" else ()
 
     def error(refit: Refit) -> float:
         trainer = _trainer(search, refit.candidate.family, tables)
-        return _error(trainer.objective((HORIZONS[1], FREE_RUN)), refit.model)
+        return _error(trainer.objective((*short, FREE_RUN)), refit.model)
 
     return min(refit, _refitted(search, linear, tables), key=error)
 
