@@ -2,6 +2,7 @@
 
     python benchmarks/dynamics.py tanks emps --seeds 10 11 12
     python benchmarks/dynamics.py silverbox --parc-python parc/bin/python
+    python benchmarks/dynamics.py records --records DIR
 
 A free run starts from the first max(na, nb) measured outputs, or from 20 when PWARX chooses the
 orders, and those are not scored. Fit is 100·(1 − RMSE / std(y)). Times leave out compilation.
@@ -10,6 +11,7 @@ orders, and those are not scored. Fit is 100·(1 − RMSE / std(y)). Times leave
 import argparse
 import resource
 import time
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +24,7 @@ from proxfuse.problems.datasets import make_three_modes, make_wedge
 
 
 def lagged(u, y, na, nb, t):
-    return np.array([*y[t - na : t][::-1], *u[t - nb : t][::-1]])
+    return np.concatenate([y[t - na : t][::-1], u[t - nb : t][::-1].ravel()])
 
 
 def free_run(step, u, y, na, nb, start):
@@ -57,7 +59,7 @@ def compare(name, train, test, orders, seed, n_folds=5):
     arx = free_run(lambda x: law[:-1] @ x + law[-1], u, y, model.na_, model.nb_, start)
     ratio, fit = error / rmse(arx, y, start), 100 * (1 - error / y[start:].std())
     print(
-        f"{name:12} seed {seed:<3} {model.kind_:13} na={model.na_} nb={model.nb_:<2} "
+        f"{name:18} seed {seed:<3} {model.kind_:13} na={model.na_} nb={model.nb_:<2} "
         f"{model.n_modes_:4} modes  RMSE {error:<9.4g} fit {fit:5.1f}"
         f"  /ARX {ratio:5.3f}  {wall:5.1f} s ({cpu:.1f} s CPU)",
         flush=True,
@@ -65,12 +67,15 @@ def compare(name, train, test, orders, seed, n_folds=5):
     return model, ratio
 
 
+def load(path):
+    data = np.load(path)
+    return (data["u_train"][:10_000], data["y_train"][:10_000]), (data["u_test"], data["y_test"])
+
+
 def measured(name, orders, options):
-    data = np.load(options.shared / "data" / "sysid" / f"{name}.npz")
-    train = data["u_train"][:10_000], data["y_train"][:10_000]
-    test = data["u_test"], data["y_test"]
-    for seed in options.seeds:
-        compare(name, train, test, orders, seed, options.folds)
+    train, test = load(options.shared / "data" / "sysid" / f"{name}.npz")
+    for seed, n_folds in zip(options.seeds, cycle(options.folds)):
+        compare(name, train, test, orders, seed, n_folds)
     return train, test
 
 
@@ -102,6 +107,22 @@ def silverbox(options):
         print(f"PARC, {options.parc_modes} modes: RMSE {error:.4g}  {wall:.1f} s ({cpu:.1f} s CPU)")
 
 
+def records(options):
+    """Every .npz file of a folder, laid out like the other records, at low and at high orders."""
+    ratios = [
+        compare(path.stem, *load(path), orders, seed)[1]
+        for path in sorted(options.records.glob("*.npz"))
+        for orders in [(2, 2), (5, 5)]
+        for seed in options.seeds
+    ]
+    report(ratios)
+
+
+def report(ratios):
+    print(f"/ARX: mean {np.mean(ratios):.3f}, worst {max(ratios):.3f},", end=" ")
+    print(f"{np.sum(~(np.array(ratios) <= 1.05))} of {len(ratios)} above 1.05")
+
+
 def plants(options):
     ratios = []
     for seed in options.seeds:
@@ -110,7 +131,7 @@ def plants(options):
             ratios.append(
                 compare(plant.__name__, plant(rng, False), plant(rng, True), orders, seed)[1]
             )
-    print(f"/ARX: mean {np.mean(ratios):.3f}, worst {max(ratios):.3f}")
+    report(ratios)
 
 
 def linear(options):
@@ -169,14 +190,19 @@ def scale(options):
         )
 
 
-CASES = {f.__name__: f for f in (tanks, emps, silverbox, dryer, linear, plants, switched, scale)}
+CASES = {
+    f.__name__: f for f in (tanks, emps, silverbox, dryer, records, linear, plants, switched, scale)
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("cases", nargs="+", choices=CASES)
     parser.add_argument("--shared", type=Path, default=Path(__file__).parents[2] / "shared")
     parser.add_argument("--seeds", type=int, nargs="+", default=[0])
-    parser.add_argument("--folds", type=int, default=5)
+    parser.add_argument(
+        "--folds", type=int, nargs="+", default=[5], help="taken in turn by the seeds"
+    )
+    parser.add_argument("--records", type=Path, help="the folder of the case `records`")
     parser.add_argument("--sizes", type=int, nargs="+", default=[100, 10_000, 1_000_000])
     parser.add_argument("--parc-python", help="also time PARC on Silverbox, which takes minutes")
     parser.add_argument("--parc-modes", type=int, default=10)

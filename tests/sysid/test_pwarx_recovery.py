@@ -86,8 +86,27 @@ def test_named_variables_alone_decide_the_mode(kind, name):
 def test_a_kink_is_recovered_under_output_noise():
     (u, y), test = record(stiffening, 0, noise=0.1), record(stiffening, 1)
     model = PWARX(1, 1).fit(u, y)
-    assert model.kind_ == "continuous"
-    assert free_run_error(model, *test) < 0.04
+    assert (model.kind_, model.n_modes_, model.lam_) == ("continuous", 2, None)
+    assert free_run_error(model, *test) < 0.02
+
+
+def test_a_sharp_kink_is_placed_alike_wherever_the_record_is_cut():
+    (u, y), (new, _) = (record(friction, seed, hold=10) for seed in (3, 4))
+    u += lfilter([3e-4], [1, -0.99], np.random.default_rng(0).normal(size=len(u)))
+    fits = [PWARX(2, 1, n_folds=3, random_state=seed).fit(u, y) for seed in range(3)]
+    runs = np.array([fit.simulate(new, [0, 0]) for fit in fits])
+    assert np.ptp(runs, axis=0).max() < 1e-4 * np.ptp(runs)
+
+
+def test_lam_is_chosen_by_held_out_simulation():
+    u, y = record(lambda y1, _, u: 0.5 * y1 + np.sin(2 * u + y1), 0, 300, noise=0.02)
+    model = PWARX(1, 1, kind="discontinuous", n_folds=3).fit(u, y)
+    assert len({candidate.lam for candidate in model.candidates_}) > 1
+    assert model.lam_ == max(model.candidates_, key=lambda candidate: candidate.fit).lam
+    again = PWARX(1, 1, kind="discontinuous", n_folds=3, lam=model.lam_).fit(u, y)
+    assert {candidate.lam for candidate in again.candidates_} == {model.lam_}
+    assert again.validation_fit_ == model.validation_fit_
+    np.testing.assert_array_equal(again.coef_, model.coef_)
 
 
 def test_experiments_are_pooled_without_joining_their_ends():
@@ -114,10 +133,10 @@ def test_several_inputs_and_outputs_with_their_own_delays():
 @pytest.mark.parametrize("noise_filter", [[1], [1, -0.8]], ids=["output", "equation"])
 def test_standard_errors_match_the_scatter_between_records(noise_filter):
     laws, errors = [], []
-    for seed in range(30):
+    for seed in range(60):
         u, noise = np.random.default_rng(seed).normal(size=(2, 500))
         y = lfilter([0, 1], [1, -0.8], u) + lfilter([0.7], noise_filter, noise) + 5
         mode = PWARX(1, 1, n_modes=1, n_folds=2).fit(u, y).summary().modes[0]
         laws.append(mode.coefficients[0])
         errors.append(mode.standard_errors[0])
-    np.testing.assert_allclose(np.mean(errors, axis=0), np.std(laws, axis=0), rtol=0.35)
+    np.testing.assert_allclose(np.mean(errors, axis=0), np.std(laws, axis=0), rtol=0.25)

@@ -7,13 +7,15 @@ import numpy as np
 
 from proxfuse import Array
 
-from .refinement import AnyModel, Objective, Target, refine
+from .refinement import Objective, Target, refine
 from .simulation import Runs
-from .validation import Validated, is_tied
+from .validation import Dynamics, Validated, is_tied
 
 # A model with this few hinges may explain the plant if its rival cuts the linear error this many
 # times, and if it gives up no more than this share of that gain, in logarithms.
 _FEW_HINGES, _CLEAR_GAIN, _GIVEN_UP = 2, 4.0, 1 / 3
+# More hinges do not help if they lower no fold's error by this share.
+_SETTLED = 0.03
 # A plant drifts if its errors in a free run are this many times those in runs of medium length.
 _DRIFT = 10.0
 # The lengths of the runs that lead up to a free run, and the ways that each cuts the record.
@@ -28,6 +30,8 @@ def sufficient(ranked: Sequence[Validated]) -> Validated | None:
     On an integrating plant, a free run measures drift, which more hinges can fit but which differs
     from one record to the next. Shorter runs then decide, and the best need not be matched.
     """
+    if _is_settled(ranked):
+        return ranked[0]
     medium, free = np.log(ranked[0].errors).mean(axis=(0, 2))
     drifts = free - medium > np.log(_DRIFT)
 
@@ -44,14 +48,24 @@ def sufficient(ranked: Sequence[Validated]) -> Validated | None:
     return min(enough, key=lambda c: (c.size, c.family.on_inputs), default=None)
 
 
-def led_up(model: AnyModel, objective: Objective, runs: Runs) -> AnyModel:
-    """Refine a model on ever longer cuts of ``runs``, under the other terms of ``objective``.
+def _is_settled(ranked: Sequence[Validated]) -> bool:
+    """Tell whether the winner has few hinges, and no fold finds that more would help."""
+    best = ranked[0]
+    richer = next((c for c in ranked if c.family.kind == "continuous" and c.size > best.size), None)
+    if best.size > _FEW_HINGES or richer is None:
+        return False
+    return bool((best.log_errors - richer.log_errors).max() < _SETTLED)
+
+
+def led_up(starts: Sequence[Dynamics], objective: Objective, runs: Runs) -> Dynamics:
+    """Refine the best start on ever longer cuts of ``runs``, under the ridge of ``objective``.
 
     Long runs barely show where a sharp kink lies, so they keep whatever their start had. One-step
     errors place it alike from any start, unless noise on the outputs misleads them.
     """
     cuts = [[runs.cut(h, h * k // _PHASES) for k in range(min(_PHASES, h))] for h in _LADDER]
     first, *rungs = (replace(objective, targets=(Target(Runs.joined(cut)),)) for cut in cuts)
+    model = min(starts, key=rungs[0])
     sharp = refine(model, first)
     for rung in rungs:
         sharp, model = refine(sharp, rung), refine(model, rung)

@@ -4,8 +4,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeAlias
 
-import numpy as np
-
 from proxfuse import Array
 
 from ..hinges import Hinges
@@ -30,7 +28,7 @@ def hinge_path(trainer: Trainer, n_modes: int | None) -> list[Hinges]:
     objective = trainer.anchored(linear, _HORIZONS)
     if n_modes is not None:
         return [_first(parallel_hinges, n_modes - 1, trainer, linear, objective)]
-    models = [add_hinges(linear, objective, _normals(trainer, linear), 1)]
+    models = [add_hinges(linear, objective, trainer.normals(linear), 1)]
     room = trainer.runs.outputs.size // _SAMPLES_PER_PARAMETER // linear.law.shape[1]
     room -= len(linear.law)
     if room >= 2:
@@ -41,7 +39,7 @@ def hinge_path(trainer: Trainer, n_modes: int | None) -> list[Hinges]:
         last = models[-1]
         if size == 4 and not objective(last) < objective(linear) - _WORTHWHILE:
             break
-        models.append(add_hinges(last, objective, _normals(trainer, last), 2))
+        models.append(add_hinges(last, objective, trainer.normals(last), 2))
         if not objective(models[-1]) < objective(last) - _WORTHWHILE:
             break
     return models
@@ -56,13 +54,6 @@ def _first(
     """
     arx = trainer.least_squares()
     later = objective.without_turning() if add is parallel_hinges and count > 1 else objective
-    sharp = add(arx, trainer.objective((1,)), _normals(trainer, arx), count)
-    options = refine(sharp, later), add(linear, objective, _normals(trainer, linear), count)
+    sharp = add(arx, trainer.objective((1,)), trainer.normals(arx), count)
+    options = refine(sharp, later), add(linear, objective, trainer.normals(linear), count)
     return min(options, key=objective)
-
-
-def _normals(trainer: Trainer, model: Hinges) -> Array:
-    if trainer.is_restricted:
-        return trainer.variables
-    # A hinge along the law's own prediction saturates the output.
-    return np.vstack([trainer.variables, np.pad(model.law[:, :-1], [(0, 0), (0, 1)])])

@@ -10,11 +10,11 @@ from proxfuse import Array
 
 from ..regression.route import Route
 from . import switched_starts
-from .committee import members, typical_members
+from .committee import spokesman, with_median
 from .few_hinges import led_up, sufficient
 from .refinement import Objective, refine
 from .selection import Search
-from .training import FREE_RUN, HORIZONS, Trainer
+from .training import FREE_RUN, HORIZONS, LINEAR_HORIZONS, Trainer
 from .validation import Dynamics, Family, Validated
 
 # A free run with this error, as a share of the output's spread, is of no use.
@@ -22,11 +22,9 @@ _USELESS = 0.7
 # ARX predicts a record if its one-step error is within the first share of that error, and exceeds
 # the winner's by less than the second.
 _PREDICTABLE, _AS_GOOD = 0.5, 0.2
-# Weights of the committee's median and of the free run, where that of the shorter runs is one.
-_MEDIAN_WEIGHT, _FREE_RUN_WEIGHT = 5.0, 0.1
-# Starts × steps × samples stays within this budget, as far as the bounds after it allow. A long
-# record needs few steps, since they start from the optimum of a large sample.
-_BUDGET, _MOST_STARTS, _FEWEST_STEPS, _MOST_STEPS = 600_000, 6, 2, 20
+# Steps × samples stays within this budget, as far as the bounds after it allow. A long record needs
+# few steps, since they start from the optimum of a large sample.
+_BUDGET, _FEWEST_STEPS, _MOST_STEPS = 600_000, 2, 20
 
 
 class Refit(NamedTuple):
@@ -88,42 +86,31 @@ def _refitted(search: Search, ranked: Sequence[Validated], tables: list[Array]) 
     if winner.family.kind == "continuous":
         return _refitted_hinges(search, ranked, tables)
     trainer = _trainer(search, winner.family, tables)
-    model: Dynamics
     if winner.family.kind == "linear":
-        model = trainer.linear() if winner.is_refined else trainer.least_squares()
-    else:
-        route = Route(search.n_modes, winner.size + 1, winner.family.lam)
-        model = switched_starts.polished(trainer, route)
-        model = trainer.refined(model) if winner.is_refined else model
-    return Refit(winner, model, trainer.objective(HORIZONS if winner.is_refined else (1,)))
+        if winner.is_refined:
+            return Refit(winner, trainer.linear(), trainer.objective(LINEAR_HORIZONS))
+        return Refit(winner, trainer.least_squares(), trainer.objective((1,)))
+    route = Route(search.n_modes, winner.size + 1, winner.family.lam)
+    model = switched_starts.polished(trainer, route)
+    if winner.is_refined:
+        return Refit(winner, trainer.refined(model), trainer.objective())
+    return Refit(winner, model, trainer.objective((1,)))
 
 
 def _refitted_hinges(search: Search, ranked: Sequence[Validated], tables: list[Array]) -> Refit:
     """Fit a small model that suffices to the free run, and any other to its committee as well."""
-    n_samples = sum(map(len, tables))
-    n_starts = int(np.clip(_BUDGET // (_MOST_STEPS * n_samples), 1, _MOST_STARTS))
+    folds, n_samples = search.folds, sum(map(len, tables))
     n_steps = int(np.clip(_BUDGET // n_samples, _FEWEST_STEPS, _MOST_STEPS))
-    small = sufficient(ranked)
-    committee = [small] if small else members([c for c in ranked if c.family.kind == "continuous"])
-    starts = typical_members(search.folds, committee)[: 1 if small else n_starts]
-    # The median of models that do and do not switch on the inputs may depend on them.
-    on_inputs, refits = any(member.family.on_inputs for member in committee), []
-    for candidate, model, median in starts:
-        trainer = _trainer(search, replace(candidate.family, on_inputs=on_inputs), tables)
-        measured = trainer.free_run() if small else trainer.objective()
-        if search.n_modes and model.size > 1:  # Only parallel hinges keep the number of cells.
-            measured = measured.without_turning()
-        if small:
-            objective = measured
-            model = led_up(model, measured, search.folds.runs(candidate.family.lags))
-        else:
-            free_run = replace(trainer.free_run().targets[0], weight=_FREE_RUN_WEIGHT)
-            median = replace(median, weight=_MEDIAN_WEIGHT * len(search.folds.labels) / n_samples)
-            objective = replace(measured, targets=(*measured.targets, free_run, median))
-        model = refine(model, objective, n_steps)
-        refits.append((objective(model), Refit(candidate, model, measured)))
-    return min(refits, key=lambda pair: pair[0])[1]
+    if small := sufficient(ranked):
+        free_run = _trainer(search, small.family, tables).free_run()
+        start = led_up(small.models, free_run, folds.runs(small.family.lags))
+        return Refit(small, refine(start, free_run, n_steps), free_run)
+    hinged = [candidate for candidate in ranked if candidate.family.kind == "continuous"]
+    candidate, family, model, median = spokesman(folds, hinged)
+    trainer = _trainer(search, family, tables)
+    objective = with_median(trainer, median, len(folds.labels) / n_samples)
+    return Refit(candidate, refine(model, objective, n_steps), trainer.objective())
 
 
 def _trainer(search: Search, family: Family, tables: list[Array]) -> Trainer:
-    return search.folds.trainer(family, family.lags.runs(tables, family.lags.longest))
+    return search.folds.refitter(family, family.lags.runs(tables, family.lags.longest))

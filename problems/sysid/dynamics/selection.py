@@ -76,7 +76,8 @@ class Search:
     def _continuous(self, lags: Lags) -> list[Family]:
         # Many plants are nonlinear in their state alone, which takes less data to learn.
         sides = [True, False] if self.folds.switch_on is None and lags.na else [True]
-        return [Family("continuous", lags, on_inputs) for on_inputs in sides]
+        parallel = (self.n_modes or 0) > 2
+        return [Family("continuous", lags, side, parallel=parallel) for side in sides]
 
     def _continuous_pilots(self, orders: list[Lags]) -> list[Validated]:
         """Return the best pilot of each of ``orders``."""

@@ -19,6 +19,8 @@ HORIZONS = (4, 32, 1024)
 _FEWEST_RUNS = 4
 # Derivatives are held for a whole run at once, so even a free run restarts after this many samples.
 FREE_RUN = 8192
+# A linear model has too few parameters to learn one initial state, and so takes the free run too.
+LINEAR_HORIZONS = (*HORIZONS, FREE_RUN)
 # The ridge on the hinges' gains, times the number of samples.
 _RIDGE = 30.0
 
@@ -86,7 +88,13 @@ class Trainer:
         stable = partial(stabilised, n_fed=self.runs.n_fed)
         arx = stable(self.least_squares())
         model = refine(arx, self.objective(HORIZONS[:-1]), project=stable)
-        return refine(model, self.anchored(arx, (*HORIZONS, FREE_RUN)), project=stable)
+        return refine(model, self.anchored(arx, LINEAR_HORIZONS), project=stable)
+
+    def normals(self, model: Hinges) -> Array:
+        """Return the directions along which a new hinge may start."""
+        # A hinge along the law's own prediction saturates the output.
+        predictions = np.pad(model.law[:, :-1], [(0, 0), (0, 1)])
+        return self.variables if self.is_restricted else np.vstack([self.variables, predictions])
 
     def reach(self, model: Model) -> float:
         """Return how many times as far as an ARX model the outputs go in step tests."""

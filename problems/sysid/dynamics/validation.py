@@ -37,12 +37,14 @@ class Family:
     """A kind of model on given lags, whose boundaries may or may not depend on the inputs.
 
     A discontinuous family starts from the groups that fuse at ``lam``, or along a whole path.
+    Hinges that are ``parallel`` make one more mode than there are hinges.
     """
 
     kind: Kind
     lags: Lags
     on_inputs: bool = True
     lam: float | None = None
+    parallel: bool = False
 
 
 @dataclass(frozen=True)
@@ -151,6 +153,13 @@ class Folds:
         seed = int(np.random.SeedSequence(entropy).generate_state(1)[0]) // 2
         return Trainer(runs, lags.signals, np.pad(variables, [(0, 0), (0, 1)]), is_restricted, seed)
 
+    def refitter(self, family: Family, runs: Runs, draw: int = 0) -> Trainer:
+        """Return a trainer for finished models, which keeps parallel hinges parallel."""
+        trainer = self.trainer(family, runs, draw)
+        if family.parallel:
+            return replace(trainer, variables=trainer.variables[:0], is_restricted=True)
+        return trainer
+
     def one_step_error(self, candidate: Validated) -> float:
         """Return the logarithm of the typical one-step error of a candidate on all the folds."""
         steps = Target(self.runs(candidate.family.lags).cut(1))
@@ -203,9 +212,9 @@ def pooled(first: Sequence[Validated], second: Sequence[Validated]) -> list[Vali
     ]
 
 
-def is_tied(excess: Array) -> bool:
+def is_tied(excess: Array, margin: float = _TIE) -> bool:
     """Tell whether log error ratios, one for each fold, are too small or too mixed to count."""
-    return bool(excess.mean() <= _TIE + excess.std())
+    return bool(excess.mean() <= margin + excess.std())
 
 
 def _errors(model: Dynamics, runs: Runs) -> Array:
