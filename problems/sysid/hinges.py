@@ -66,8 +66,8 @@ class Hinges:
 
     def predict(self, X: Array) -> Array:
         """Return the outputs, of shape (n_samples, n_outputs), at the rows of ``X``."""
-        heights = np.maximum(X @ self.gates[:, :-1].T + self.gates[:, -1], 0)
-        return np.asarray(X @ self.law[:, :-1].T + self.law[:, -1] + heights @ self.gains)
+        bends = hinge_heights(self.gates, X) @ self.gains
+        return np.asarray(X @ self.law[:, :-1].T + self.law[:, -1] + bends)
 
     def with_gates(self, gates: Array) -> Self:
         """Add hinges of zero gain."""
@@ -122,6 +122,11 @@ class Hinges:
         """Return the region of each of ``cells``."""
         sides = np.where(cells, -1.0, 1.0)[:, :, None] * self.gates
         return [Region(side[:, :-1], -side[:, -1]).reduced() for side in sides]
+
+
+def hinge_heights(gates: Array, X: Array) -> Array:
+    """Return max(0, gates[j]·[x, 1]) for each row x of ``X``."""
+    return np.asarray(np.maximum(X @ gates[:, :-1].T + gates[:, -1], 0))
 
 
 def for_each_output(heights: Array, n_outputs: int) -> Array:

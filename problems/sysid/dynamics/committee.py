@@ -115,7 +115,7 @@ def _catch_up(folds: Folds, linear: dict[Lags, Hinges], job: tuple[int, Member])
     draw, (candidate, model) = job
     lags = candidate.family.lags
     trainer = folds.refitter(candidate.family, folds.runs(lags), draw)
-    objective = trainer.anchored(linear[lags], (HORIZONS[1], FREE_RUN))
+    objective = trainer.anchored(linear[lags], (*HORIZONS[:-1], FREE_RUN))
     return Member(candidate, refine(model, objective, _CATCH_UP))
 
 

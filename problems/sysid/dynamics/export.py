@@ -43,7 +43,7 @@ class StateSpacePWA:
         try:
             import control
         except ImportError as error:
-            message = 'Export needs python-control: pip install "proxfuse[control]".'
+            message = "Export needs python-control: pip install control."
             raise ImportError(message) from error
         matrices = (matrix[mode] for matrix in (self.A, self.B, self.C, self.D))
         # python-control keeps the dot for the signals of subsystems.

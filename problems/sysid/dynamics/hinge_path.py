@@ -9,10 +9,8 @@ from proxfuse import Array
 from ..hinges import Hinges
 from .growth import add_hinges, parallel_hinges
 from .refinement import Objective, refine
-from .training import HORIZONS, Trainer
+from .training import Trainer
 
-# The shortest runs would add a third to the time, and nothing to the accuracy.
-_HORIZONS = HORIZONS[1:]
 # Each hinge can double the number of modes.
 _MAX_HINGES = 10
 _SAMPLES_PER_PARAMETER = 4
@@ -25,7 +23,7 @@ Adder: TypeAlias = Callable[[Hinges, Objective, Array, int], Hinges]
 def hinge_path(trainer: Trainer, n_modes: int | None) -> list[Hinges]:
     """Return models with 1, 2, 4, … hinges, or one with exactly ``n_modes`` cells."""
     linear = trainer.linear()
-    objective = trainer.anchored(linear, _HORIZONS)
+    objective = trainer.anchored(linear)
     if n_modes is not None:
         return [_first(parallel_hinges, n_modes - 1, trainer, linear, objective)]
     models = [add_hinges(linear, objective, trainer.normals(linear), 1)]
@@ -35,7 +33,7 @@ def hinge_path(trainer: Trainer, n_modes: int | None) -> list[Hinges]:
         models.append(_first(add_hinges, 2, trainer, linear, objective))
     for size in range(4, min(_MAX_HINGES, room) + 1, 2):
         # Fresh cuts at each step keep the model from learning one set of initial states.
-        objective = replace(trainer, seed=trainer.seed + size).anchored(linear, _HORIZONS)
+        objective = replace(trainer, seed=trainer.seed + size).anchored(linear)
         last = models[-1]
         if size == 4 and not objective(last) < objective(linear) - _WORTHWHILE:
             break

@@ -8,7 +8,7 @@ from .validation import Validated
 
 # Prices, as shares of the held-out error, that a richer model must earn.
 _REGRESSOR_PRICE, _HINGE_PRICE, _REFINEMENT_PRICE, _NONLINEAR_PRICE = 0.005, 0.002, 0.02, 0.05
-# A jump can mimic a kink, and the best of several values of λ wins by luck too.
+# A jump can mimic a kink, which is the simpler of the two.
 _JUMP_PRICE = 0.02
 # Times the square of the added modes. Many modes only tile a smooth map, and extrapolate badly.
 _MODE_PRICE = 0.015
@@ -29,7 +29,7 @@ def cost(candidate: Validated) -> float:
         price += _HINGE_PRICE * size if is_continuous else _JUMP_PRICE + _MODE_PRICE * size**2
         reaches = np.fmin(candidate.reaches, _RUNAWAY).clip(_PLAUSIBLE_REACH) / _PLAUSIBLE_REACH
         price += _REACH_PRICE * np.log(reaches).mean()
-    return float(candidate.log_errors.mean() + price)
+    return float(candidate.log_errors.mean() + candidate.luck + price)
 
 
 def in_order(candidates: Iterable[Validated]) -> list[Validated]:

@@ -16,10 +16,9 @@ from .validation import LEAST_ERROR, Family, Folds, Kind, Path, Validated, is_ti
 
 # Besides the best orders of an ARX model, nonlinear models try those nearest to these.
 _ORDERS = ((1, 1), (2, 2), (4, 2), (4, 4), (6, 3), (8, 4))
-# Orders whose ARX model has this many times the best one's error lack a state or a delay.
+# A model with this many times the best one's error lacks a state, a delay or the right kind of mode.
 _HOPELESS = 1.5
-# A family is validated if its error on its own training data is within this share of the best
-# held-out error.
+# A switched model is worth a closer look if its error is within this share of the best one's.
 _PROMISING = 0.1
 _MAX_MODES = 8
 # Two values of λ gave the same model if its errors agree to this share.
@@ -31,7 +30,7 @@ class Search:
     """The search for the model, of one of ``kinds``, that best simulates data it has not seen.
 
     Each nonlinear family first has a pilot: one fit to all the folds, which flatters it. Families
-    are then validated from the best pilot down, until no pilot is as good as a validated model.
+    are then validated from the best pilot down, as long as a pilot comes near the best validated model.
     """
 
     folds: Folds
@@ -50,14 +49,16 @@ class Search:
         pilots = self._continuous_pilots(orders)
         pilots += self._discontinuous_pilots(orders, found + pilots)
         for pilot in sorted(pilots, key=cost):
-            if found and cost(pilot) > min(map(cost, found)) + _PROMISING:
-                break
-            if pilot.family.kind == "continuous":
+            rival = min(map(cost, found), default=np.inf)
+            if pilot.family.kind == "continuous" and cost(pilot) < rival + np.log(_HOPELESS):
                 found += self.folds.validate(self._fit, self._continuous(pilot.family.lags))
-            else:
-                found += self._along_path(pilot)
+            elif cost(pilot) < rival + _PROMISING:
+                found += self._along_path(pilot, rival)
         if is_close_call(found):
-            families = list(dict.fromkeys(candidate.family for candidate in found))
+            # The committee draws on all hinge models, but a switched one matters only if it wins.
+            near = min(map(cost, found)) + _PROMISING
+            kept = (c for c in found if c.family.kind != "discontinuous" or cost(c) < near)
+            families = list(dict.fromkeys(candidate.family for candidate in kept))
             found = pooled(found, self.folds.shifted().validate(self._fit, families))
         return in_order(found)
 
@@ -107,8 +108,8 @@ class Search:
         ]
         return [min(tied, key=lambda c: (c.family.lags.n_regressors, cost(c)))]
 
-    def _along_path(self, pilot: Validated) -> list[Validated]:
-        """Validate the pilot's family at each λ that leads to a model of its own."""
+    def _along_path(self, pilot: Validated, rival: float) -> list[Validated]:
+        """Validate each λ that leads to a model of its own, while one may beat ``rival``."""
         fit, family = partial(self._fit, max_modes=pilot.size + 1), pilot.family
         if family.lam is not None or not pilot.size:
             return self.folds.validate(fit, [family])
@@ -119,7 +120,15 @@ class Search:
             new = min((pilot for pilot in pilots if pilot.family.lam == lam), key=cost)
             if all(np.abs(new.log_errors - old.log_errors).max() > _ALIKE for old in distinct):
                 distinct.append(new)
-        return self.folds.validate(fit, [pilot.family for pilot in distinct])
+        found: list[Validated] = []
+        costs = []
+        for candidate in sorted(distinct, key=cost):
+            found += (own := self.folds.validate(fit, [candidate.family]))
+            costs.append(min(map(cost, own)))
+            if min(costs) > rival + np.log(_HOPELESS):
+                break
+        # The best λ owes its lead partly to luck, so other kinds of model meet the average one.
+        return [replace(c, luck=float(np.mean(costs) - min(costs))) for c in found]
 
 
 def _arx(_: Family, trainer: Trainer) -> Path:

@@ -66,7 +66,7 @@ class Trainer:
         targets = tuple(Target(runs, 1 / len(cuts)) for runs in cuts)
         return Objective(targets, directions, _RIDGE / len(self.runs))
 
-    def anchored(self, simpler: Model, horizons: tuple[int, ...]) -> Objective:
+    def anchored(self, simpler: Model, horizons: tuple[int, ...] = HORIZONS) -> Objective:
         """Return the objective, plus a weak pull towards ``simpler`` where the record is silent."""
         objective = self.objective(horizons)
         pull = anchor(simpler, objective.targets[-1].runs, self.seed)

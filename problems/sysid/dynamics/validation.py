@@ -61,7 +61,9 @@ class Validated:
     errors : ndarray of shape (n_folds, 2, n_outputs)
         Root mean square errors on the fold, in runs of medium length and in a free run.
     reaches : ndarray of shape (n_folds,)
-        How many times as far as an ARX model each model goes in strong step tests.
+        How many times as far as an ARX model each model goes in step tests.
+    luck : float
+        How much being the best of several tries flatters the logarithm of its errors.
     """
 
     family: Family
@@ -69,6 +71,7 @@ class Validated:
     models: tuple[Dynamics, ...]
     errors: Array
     reaches: Array
+    luck: float = 0.0
 
     @property
     def size(self) -> int:

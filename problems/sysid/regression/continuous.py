@@ -8,7 +8,7 @@ from proxfuse import Array, Indices
 
 from ..dynamics.growth import fit_hinges
 from ..grams import single_law, student_misfit, student_weights
-from ..hinges import Hinges
+from ..hinges import Hinges, hinge_heights
 from .candidates import BOUNDARY_PRICE
 
 # With several switching features, each hinge may double the number of regions.
@@ -66,17 +66,13 @@ def continuous_map(
     return _with_best_gains(best.model.gates, X, Y, robust).model
 
 
-def _heights(gates: Array, X: Array) -> Array:
-    return np.asarray(np.maximum(X @ gates[:, :-1].T + gates[:, -1], 0))
-
-
 def _occupied_cells(model: Hinges, X: Array) -> int:
-    return len(np.unique(_heights(model.gates, X) > 0, axis=0))
+    return len(np.unique(hinge_heights(model.gates, X) > 0, axis=0))
 
 
 def _with_best_gains(gates: Array, X: Array, Y: Array, robust: bool) -> _Fit:
     """Fit the affine law and the gains of fixed hinges, and score the likelihood."""
-    regressors = np.column_stack([_heights(gates, X), X, np.ones(len(X))])
+    regressors = np.column_stack([hinge_heights(gates, X), X, np.ones(len(X))])
     law, variance = single_law(regressors, Y, robust, _LEAST_VARIANCE)
     errors = Y - regressors @ law
     cost = student_misfit(errors, variance) if robust else len(X) * np.log(variance).sum()
