@@ -7,8 +7,10 @@ import numpy as np
 
 from proxfuse import Array
 
-from .refinement import Objective, Target, refine
+from .growth import add_hinges
+from .refinement import Target, refine
 from .simulation import Runs
+from .training import Trainer
 from .validation import Dynamics, Validated, is_tied
 
 # A model with this few hinges may explain the plant if its rival cuts the linear error this many
@@ -20,7 +22,7 @@ _SETTLED = 0.03
 _DRIFT = 10.0
 # The lengths of the runs that lead up to a free run, and the ways that each cuts the record.
 _LADDER, _PHASES = (1, 8, 64, 512), 4
-# The first rung is left out if that lowers the last one's mean squared error by this share.
+# A fold's model replaces the one-step start if its last mean squared error is less by this share.
 _MISLED = 0.1
 
 
@@ -57,16 +59,17 @@ def _is_settled(ranked: Sequence[Validated]) -> bool:
     return bool((best.log_errors - richer.log_errors).max() < _SETTLED)
 
 
-def led_up(starts: Sequence[Dynamics], objective: Objective, runs: Runs) -> Dynamics:
-    """Refine the best start on ever longer cuts of ``runs``, under the ridge of ``objective``.
+def led_up(candidate: Validated, trainer: Trainer) -> Dynamics:
+    """Fit the candidate's hinges to ever longer cuts of the trainer's runs.
 
     Long runs barely show where a sharp kink lies, so they keep whatever their start had. One-step
-    errors place it alike from any start, unless noise on the outputs misleads them.
+    errors place it whatever the folds found, unless noise on the outputs misleads them.
     """
+    runs, objective, arx = trainer.runs, trainer.objective(), trainer.least_squares()
     cuts = [[runs.cut(h, h * k // _PHASES) for k in range(min(_PHASES, h))] for h in _LADDER]
     first, *rungs = (replace(objective, targets=(Target(Runs.joined(cut)),)) for cut in cuts)
-    model = min(starts, key=rungs[0])
-    sharp = refine(model, first)
+    sharp: Dynamics = add_hinges(arx, first, trainer.normals(arx), candidate.size)
+    model = min(candidate.models, key=rungs[0])
     for rung in rungs:
         sharp, model = refine(sharp, rung), refine(model, rung)
     return model if rungs[-1](model) < rungs[-1](sharp) - _MISLED else sharp

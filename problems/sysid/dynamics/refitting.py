@@ -103,7 +103,7 @@ def _refitted_hinges(search: Search, ranked: Sequence[Validated], tables: list[A
     n_steps = int(np.clip(_BUDGET // n_samples, _FEWEST_STEPS, _MOST_STEPS))
     if small := sufficient(ranked):
         free_run = _trainer(search, small.family, tables).free_run()
-        start = led_up(small.models, free_run, folds.runs(small.family.lags))
+        start = led_up(small, folds.trainer(small.family, folds.runs(small.family.lags)))
         return Refit(small, refine(start, free_run, n_steps), free_run)
     hinged = [candidate for candidate in ranked if candidate.family.kind == "continuous"]
     candidate, family, model, median = spokesman(folds, hinged)

@@ -16,7 +16,7 @@ from .validation import LEAST_ERROR, Family, Folds, Kind, Path, Validated, is_ti
 
 # Besides the best orders of an ARX model, nonlinear models try those nearest to these.
 _ORDERS = ((1, 1), (2, 2), (4, 2), (4, 4), (6, 3), (8, 4))
-# A model with this many times the best one's error lacks a state, a delay or the right kind of mode.
+# A model with this many times the best one's error lacks a state, a delay or the right modes.
 _HOPELESS = 1.5
 # A switched model is worth a closer look if its error is within this share of the best one's.
 _PROMISING = 0.1
@@ -29,8 +29,8 @@ _ALIKE = 0.02
 class Search:
     """The search for the model, of one of ``kinds``, that best simulates data it has not seen.
 
-    Each nonlinear family first has a pilot: one fit to all the folds, which flatters it. Families
-    are then validated from the best pilot down, as long as a pilot comes near the best validated model.
+    Each nonlinear family first has a pilot: one fit to all the folds, which flatters it. From the
+    best pilot down, a family is validated if its pilot comes near the best validated model.
     """
 
     folds: Folds
