@@ -105,6 +105,5 @@ def _add_selection(outcome: Outcome, model: Any) -> None:
     if np.isfinite(model.validation_fit_):
         outcome.figures["Cross-validated fit"] = f"{model.validation_fit_:.1f}%"
     outcome.details = str(model.summary())
-    outcome.tables["The best of the models compared"] = pd.DataFrame(
-        model.candidates_[:_CANDIDATES]
-    )
+    best = pd.DataFrame(model.candidates_[:_CANDIDATES])
+    outcome.tables["The best of the models compared"] = best.dropna(axis=1, how="all")

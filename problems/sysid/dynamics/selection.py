@@ -128,7 +128,7 @@ class Search:
             if min(costs) > rival + np.log(_HOPELESS):
                 break
         # The best λ owes its lead partly to luck, so other kinds of model meet the average one.
-        return [replace(c, luck=float(np.mean(costs) - min(costs))) for c in found]
+        return [replace(c, luck=c.luck + np.mean(costs) - min(costs)) for c in found]
 
 
 def _arx(_: Family, trainer: Trainer) -> Path:

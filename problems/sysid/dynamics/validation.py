@@ -30,6 +30,9 @@ Fit: TypeAlias = Callable[["Family", Trainer], Path]
 LEAST_ERROR, _MOST_ERROR = 1e-5, 3.0
 # Errors that differ by less than this share, plus its spread over the folds, are a tie.
 _TIE = 0.1
+# On a short record any model can lead ARX by chance, by the first figure over the number of
+# samples. The prices of complexity cover the second.
+_LUCK_SAMPLES, _USUAL_LUCK = 33, 0.08
 
 
 @dataclass(frozen=True)
@@ -63,7 +66,7 @@ class Validated:
     reaches : ndarray of shape (n_folds,)
         How many times as far as an ARX model each model goes in step tests.
     luck : float
-        How much being the best of several tries flatters the logarithm of its errors.
+        How much a short record, or being the best of several tries, flatters its log error.
     """
 
     family: Family
@@ -186,7 +189,9 @@ class Folds:
                 # A fold whose growth has stopped stands by its last model.
                 trials = [path[min(step, len(path) - 1)] for path in paths]
                 models, refined, reaches, errors = zip(*trials, strict=True)
-                scores = np.array(errors), np.array(reaches)
+                is_arx = family.kind == "linear" and not any(refined)
+                luck = 0.0 if is_arx else max(_LUCK_SAMPLES / len(self.labels) - _USUAL_LUCK, 0)
+                scores = np.array(errors), np.array(reaches), luck
                 validated.append(Validated(family, any(refined), models, *scores))
         return validated
 
