@@ -67,3 +67,10 @@ def test_step_tests_hold_every_lag_of_an_input_at_one_value():
     for columns in (slice(1, 4), slice(4, 6)):
         assert not np.ptp(by_run[..., columns], axis=(1, 2)).any()
     assert (by_run[:, 0, 1] != by_run[:, 0, 4]).all()
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_hinges_do_not_win_a_short_drifting_record_by_chance(seed):
+    u, drift = lfilter([1], [1, -0.9], np.random.default_rng(seed).normal(size=(2, 100)))
+    y = lfilter([0, 0.2], [1, -0.8], u) + lfilter([0.03], [1, -0.9], drift)
+    assert PWARX(1, 1).fit(u, y).n_modes_ == 1
