@@ -50,9 +50,10 @@ class Search:
         pilots += self._discontinuous_pilots(orders, found + pilots)
         for pilot in sorted(pilots, key=cost):
             rival = min(map(cost, found), default=np.inf)
-            if pilot.family.kind == "continuous" and cost(pilot) < rival + np.log(_HOPELESS):
+            kind, excess = pilot.family.kind, cost(pilot) - rival
+            if kind == "continuous" and excess < np.log(_HOPELESS):
                 found += self.folds.validate(self._fit, self._continuous(pilot.family.lags))
-            elif cost(pilot) < rival + _PROMISING:
+            if kind == "discontinuous" and excess < _PROMISING:
                 found += self._along_path(pilot, rival)
         if is_close_call(found):
             # The committee draws on all hinge models, but a switched one matters only if it wins.

@@ -1,5 +1,6 @@
 """Fitting models to the simulation error of one set of runs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -12,6 +13,7 @@ from .refinement import AnyModel, Objective, Target, refine
 from .replays import anchor, step_tests
 from .simulation import Model, Runs
 from .stability import stabilised
+from .switches import Switches
 
 # Short runs show the local dynamics and have few local minima; long ones show what accumulates.
 HORIZONS = (4, 32, 1024)
@@ -96,9 +98,14 @@ class Trainer:
         predictions = np.pad(model.law[:, :-1], [(0, 0), (0, 1)])
         return self.variables if self.is_restricted else np.vstack([self.variables, predictions])
 
-    def reach(self, model: Model) -> float:
-        """Return how many times as far as an ARX model the outputs go in step tests."""
+    def reaches(self, models: Sequence[Hinges | Switches]) -> list[float]:
+        """Return how many times as far as ARX each model goes in step tests; 1 if it is linear."""
+        if not any(model.size for model in models):
+            return [1.0] * len(models)
         steps = step_tests(self.runs, self.signals, self.seed)
-        arx = stabilised(self.least_squares(), self.runs.n_fed)
-        own, usual = (np.sqrt(np.mean(steps.simulate(m)[1] ** 2)) for m in (model, arx))
-        return float(own / max(usual, 1))
+
+        def extent(model: Model) -> float:
+            return float(np.sqrt(np.mean(steps.simulate(model)[1] ** 2)))
+
+        usual = max(extent(stabilised(self.least_squares(), self.runs.n_fed)), 1)
+        return [extent(model) / usual if model.size else 1.0 for model in models]

@@ -203,9 +203,8 @@ class Folds:
         runs = self.runs(family.lags)
         seen = runs.only(self.labels != folds[0]) if len(folds) == 1 else runs
         trainer = self.trainer(family, seen, folds[0] + 1)
-        path = [
-            (m, refined, trainer.reach(m) if m.size else 1.0) for m, refined in fit(family, trainer)
-        ]
+        models, refined = zip(*fit(family, trainer), strict=True)
+        path = list(zip(models, refined, trainer.reaches(models), strict=True))
         held = [runs.only(self.labels == fold) for fold in folds]
         return [[(*trial, _errors(trial[0], part)) for trial in path] for part in held]
 
