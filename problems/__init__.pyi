@@ -1,8 +1,6 @@
 from . import datasets as datasets
 from . import plots as plots
-from .clustering.automatic.estimator import SubspaceClustering as SubspaceClustering
 from .clustering.baselines.gpca import GPCA as GPCA
-from .clustering.baselines.k_subspaces import KSubspaces as KSubspaces
 from .clustering.baselines.representation_clustering import (
     LowRankRepresentation as LowRankRepresentation,
 )
@@ -14,13 +12,18 @@ from .clustering.convex.estimator import ConvexClustering as ConvexClustering
 from .clustering.distances import principal_angles as principal_angles
 from .clustering.distances import projection_distance as projection_distance
 from .clustering.distances import subspace_error as subspace_error
+from .clustering.k_subspaces import KSubspaces as KSubspaces
 from .clustering.pursuit.estimator import SubspacePursuit as SubspacePursuit
-from .clustering.surfaces.estimator import SurfaceClustering as SurfaceClustering
-from .fusion import FusionPath as FusionPath
-from .fusion import fusion_path as fusion_path
+from .clustering.subspace_clustering import SubspaceClustering as SubspaceClustering
+from .clustering.surface_clustering import SurfaceClustering as SurfaceClustering
 from .metrics import clustering_error as clustering_error
+from .models.partition import PiecewiseAffine as PiecewiseAffine
+from .models.partition import Region as Region
 from .persistence import load_model as load_model
 from .persistence import save_model as save_model
+from .pipeline.fusion import FusionPath as FusionPath
+from .pipeline.fusion import fusion_path as fusion_path
+from .regression.estimator import PWARegressor as PWARegressor
 from .specs.affine_subspace import affine_subspace_problem as affine_subspace_problem
 from .specs.convex_clustering import convex_clustering_problem as convex_clustering_problem
 from .specs.hyperplane import hyperplane_problem as hyperplane_problem
@@ -42,7 +45,4 @@ from .specs.surface import sphere_features as sphere_features
 from .specs.surface import surface_problem as surface_problem
 from .sysid.dynamics.estimator import PWARX as PWARX
 from .sysid.dynamics.identified import DivergenceWarning as DivergenceWarning
-from .sysid.partition import PiecewiseAffine as PiecewiseAffine
-from .sysid.partition import Region as Region
-from .sysid.regression.estimator import PWARegressor as PWARegressor
 from .sysid.segments.estimator import SegmentedRegression as SegmentedRegression

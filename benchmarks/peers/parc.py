@@ -17,7 +17,7 @@ import numpy as np
 
 def fit_parc(python, X, y, n_modes):
     """Fit PARC with its default settings. Return its map, its wall time and its CPU time."""
-    from proxfuse.problems.sysid.partition import PiecewiseAffine
+    from proxfuse.problems.models.partition import PiecewiseAffine
 
     with tempfile.TemporaryDirectory() as folder:
         np.savez(Path(folder, "data.npz"), X=X, Y=np.reshape(y, (len(X), -1)), n_modes=n_modes)

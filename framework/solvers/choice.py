@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from itertools import islice
 
+from ..linalg.costs import has_small_gram
 from ..problem import BlockProblem, Problem
 from .admm import ADMM
 from .forward_backward import has_direct_prox
-from .linear.costs import has_small_gram
 from .lowering import Lowered
 from .primal_dual import PrimalDual
 from .proximal_gradient import ProximalGradient

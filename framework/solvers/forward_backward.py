@@ -8,9 +8,9 @@ amplify the error of a step that was not.
 import numpy as np
 
 from ..arrays import Array, inner, norm, ratio
+from ..linalg.systems import Systems, bounded_energy
 from ..operators.identity import Identity
 from ..problem import Problem
-from .linear.systems import Systems, bounded_energy
 from .penalties import Balance, Penalties
 from .splitting import Splitting
 from .state import State

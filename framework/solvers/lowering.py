@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..arrays import Array, inner
+from ..linalg.cholesky import Panels
+from ..linalg.costs import Budget
+from ..linalg.systems import Systems
 from ..operators.base import Operator
 from ..operators.identity import Identity
 from ..problem import Block, BlockProblem, Problem
 from ..rows import row_norms
 from .halpern import Halpern
-from .linear.cholesky import Panels
-from .linear.costs import Budget
-from .linear.systems import Systems
 from .penalties import Balance, Penalties
 from .splitting import Splitting
 from .state import EngineMismatchError, State

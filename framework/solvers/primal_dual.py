@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import count
 
+from ..linalg.costs import has_small_gram
+from ..linalg.systems import Systems, bounded_energy
 from ..problem import BlockProblem, Problem
 from .halpern import Halpern
-from .linear.costs import has_small_gram
-from .linear.systems import Systems, bounded_energy
 from .needs import require_convex, require_terms
 from .penalties import Balance, Penalties
 from .splitting import Splitting

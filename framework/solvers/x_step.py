@@ -9,8 +9,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from ..arrays import Array, inner, norm
+from ..linalg.systems import Inverse, Part
 from ..losses.base import Loss
-from .linear.systems import Inverse, Part
 
 
 class XStep:

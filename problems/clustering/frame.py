@@ -7,7 +7,7 @@ import numpy as np
 
 from proxfuse import Array, Indices
 
-from ..scaling import Scaling
+from ..pipeline.scaling import Scaling
 from .subspaces import principal_axes
 
 #: A variance below this share of the total is rounding error.

@@ -28,13 +28,13 @@ RECORDS = {
     "..clustering.automatic.mixture": ("Mixture",),
     "..clustering.pursuit.subspace": ("NoisySubspace",),
     "..clustering.surfaces.mixture": ("SurfaceMixture",),
-    "..fusion": ("FusionPath",),
-    "..scaling": ("Scaling",),
-    "..sysid.hinges": ("Hinges",),
+    "..pipeline.fusion": ("FusionPath",),
+    "..pipeline.scaling": ("Scaling",),
+    "..models.hinges": ("Hinges",),
     "..sysid.dynamics.identified": ("CandidateScore", "Identified"),
     "..sysid.lags": ("Lags",),
     "..sysid.dynamics.switches": ("Switches",),
-    "..sysid.partition": ("PiecewiseAffine", "Region"),
+    "..models.partition": ("PiecewiseAffine", "Region"),
     ".classes": ("UnsavedFunction",),
 }
 _MODULES = {

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from proxfuse import finite_array
 
-from ..labels import largest_first
+from ..pipeline.labels import largest_first
 from .style import GREY, INK, PALETTE, axes, colours, column_names, log_scale, scatter, shown
 from .views import principal_view
 

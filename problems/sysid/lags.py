@@ -9,7 +9,7 @@ import numpy as np
 
 from proxfuse import Array, Indices
 
-from ..scaling import Scaling
+from ..pipeline.scaling import Scaling
 from .dynamics.simulation import Runs
 
 Variable: TypeAlias = str | Mapping[str, float]

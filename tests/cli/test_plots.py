@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 
 from proxfuse import chain_graph, solve
 from proxfuse.problems import convex_clustering_problem, plots
-from proxfuse.problems.fusion import FusionPath
+from proxfuse.problems.models.partition import Region
+from proxfuse.problems.pipeline.fusion import FusionPath
 from proxfuse.problems.plots.style import colours
-from proxfuse.problems.sysid.partition import Region
 
 RNG = np.random.default_rng(0)
 

@@ -7,9 +7,9 @@ import scipy.linalg
 import scipy.sparse
 
 import proxfuse as pf
+from proxfuse.linalg.systems import Systems
 from proxfuse.operators.foreign import as_operator
 from proxfuse.operators.identity import Identity
-from proxfuse.solvers.linear.systems import Systems
 
 RNG = np.random.default_rng(0)
 GRAPH = pf.knn_graph(RNG.normal(size=(60, 2)), 4)

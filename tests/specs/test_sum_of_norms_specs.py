@@ -15,7 +15,7 @@ from proxfuse.problems import (
     pwa_problem,
     subspace_problem,
 )
-from proxfuse.problems.fusion import fusion_path
+from proxfuse.problems.pipeline.fusion import fusion_path
 
 X = np.random.default_rng(0).normal(size=(30, 2))
 Y, GRAPH, A = np.abs(X[:, 0]), pf.knn_graph(X, 4), [1.0, 0.3]

@@ -9,11 +9,11 @@ from scipy.optimize import linprog
 from scipy.special import log_softmax, logsumexp
 
 from proxfuse.problems import datasets
-from proxfuse.problems.scaling import Scaling
-from proxfuse.problems.sysid.grams import group_grams, least_squares, student_misfit
-from proxfuse.problems.sysid.partition import PiecewiseAffine
-from proxfuse.problems.sysid.regression.mixture import Mixture, expectations
-from proxfuse.problems.sysid.samples import prepare
+from proxfuse.problems.models.partition import PiecewiseAffine
+from proxfuse.problems.pipeline.scaling import Scaling
+from proxfuse.problems.regression.grams import group_grams, least_squares, student_misfit
+from proxfuse.problems.regression.mixture import Mixture, expectations
+from proxfuse.problems.regression.samples import prepare
 
 
 def random_map(rng, n_modes=6, n_features=2):

@@ -7,11 +7,11 @@ import pytest
 from scipy.optimize import linprog
 from scipy.signal import lfilter
 
+from proxfuse.problems.models.hinges import Hinges
 from proxfuse.problems.sysid.dynamics.folds import split
 from proxfuse.problems.sysid.dynamics.growth import fit_hinges
 from proxfuse.problems.sysid.dynamics.refinement import Objective, Target, linearise, refine
 from proxfuse.problems.sysid.dynamics.switches import Switches
-from proxfuse.problems.sysid.hinges import Hinges
 from proxfuse.problems.sysid.lags import Lags
 
 LAGS = Lags(2, (2, 1), (0, 3), ("y1", "y2"), ("u1", "u2"))

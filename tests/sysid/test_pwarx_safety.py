@@ -6,9 +6,9 @@ from scipy.signal import lfilter
 
 from proxfuse.problems import PWARX
 from proxfuse.problems.datasets import make_three_modes
+from proxfuse.problems.models.hinges import Hinges
 from proxfuse.problems.sysid.dynamics.replays import step_tests
 from proxfuse.problems.sysid.dynamics.stability import companion, stabilised
-from proxfuse.problems.sysid.hinges import Hinges
 from proxfuse.problems.sysid.lags import Lags
 
 

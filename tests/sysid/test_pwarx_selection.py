@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
+from proxfuse.problems.models.hinges import Hinges
 from proxfuse.problems.sysid.dynamics.committee import members
 from proxfuse.problems.sysid.dynamics.few_hinges import sufficient
 from proxfuse.problems.sysid.dynamics.ranking import in_order, is_close_call
 from proxfuse.problems.sysid.dynamics.validation import Family, Validated
-from proxfuse.problems.sysid.hinges import Hinges
 from proxfuse.problems.sysid.lags import Lags
 
 

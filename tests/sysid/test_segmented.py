@@ -8,7 +8,7 @@ import pytest
 
 from proxfuse.problems import SegmentedRegression
 from proxfuse.problems.datasets import make_jumping_arx
-from proxfuse.problems.sysid.samples import prepare
+from proxfuse.problems.regression.samples import prepare
 from proxfuse.problems.sysid.segments.search import Record
 
 LEVELS = np.repeat([0.0, 4.0, -1.0, 8.0], [300, 100, 400, 200])

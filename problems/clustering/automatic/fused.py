@@ -7,8 +7,8 @@ import numpy as np
 
 from proxfuse import Array, Graph, Indices
 
-from ...fusion import FusionPath, fusion_path
 from ...parallel import run_jobs
+from ...pipeline.fusion import FusionPath, fusion_path
 from ...specs.affine_subspace import affine_subspace_problem
 from ...specs.subspace import subspace_problem
 from ..subspaces import principal_axes

@@ -7,7 +7,7 @@ import numpy as np
 
 from proxfuse import Array, Indices
 
-from ...fusion import FusionPath
+from ...pipeline.fusion import FusionPath
 from ..frame import FAR, MANY_AXES, ROUNDING, Frame, pull_in, spread_sample
 from ..subspaces import fit_subspaces, principal_axes, subspace_distances
 from .affinities import Geometry

@@ -10,7 +10,7 @@ from sklearn.utils import check_scalar
 
 from proxfuse import Array, Indices
 
-from ...labels import largest_first
+from ...pipeline.labels import largest_first
 from ...specs.sparse_representation import MAX_SAMPLES
 from ..base import SubspaceMixin
 from ..frame import ROUNDING, Frame, spread_sample

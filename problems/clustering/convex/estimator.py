@@ -13,10 +13,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from proxfuse import Array, Graph, GraphLike, Indices, as_graph, fused_groups, knn_graph, solve
 
 from ...checks import check_lam
-from ...fusion import FusionPath
-from ...labels import largest_first
 from ...parallel import accepts_dask, without_openmp
-from ...scaling import Scaling
+from ...pipeline.fusion import FusionPath
+from ...pipeline.labels import largest_first
+from ...pipeline.scaling import Scaling
 from ...specs.convex_clustering import convex_clustering_problem
 from .hierarchy import fusion_tree
 from .tree_cuts import choose_cut, groups_after

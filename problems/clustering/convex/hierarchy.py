@@ -19,7 +19,7 @@ from proxfuse import (
     solve,
 )
 
-from ...fusion import FusionPath
+from ...pipeline.fusion import FusionPath
 from ...specs.sum_of_norms import sum_of_norms
 
 # Above so many groups: the factor that λ grows by, and the tolerance. The steps are fine only among

@@ -6,7 +6,7 @@ import numpy as np
 
 from proxfuse import Array
 
-from ...scaling import Scaling
+from ...pipeline.scaling import Scaling
 from .search import Search
 from .starts import medians
 from .subspace import NoisySubspace

@@ -14,8 +14,8 @@ import numpy as np
 
 from proxfuse import Array
 
+from ...models.hinges import Hinges
 from ...parallel import run_jobs
-from ..hinges import Hinges
 from ..lags import Lags
 from .growth import add_hinges
 from .refinement import Objective, Target, refine

@@ -7,8 +7,8 @@ import numpy as np
 
 from proxfuse import Array
 
+from ...models.partition import PiecewiseAffine, Region
 from ..lags import Lags
-from ..partition import PiecewiseAffine, Region
 
 
 @dataclass(frozen=True)

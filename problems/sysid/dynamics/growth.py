@@ -6,7 +6,7 @@ import numpy as np
 
 from proxfuse import Array
 
-from ..hinges import Hinges, for_each_output
+from ...models.hinges import Hinges, for_each_output
 from .refinement import Objective, Target, refine
 from .simulation import Runs
 

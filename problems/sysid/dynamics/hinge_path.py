@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from proxfuse import Array
 
-from ..hinges import Hinges
+from ...models.hinges import Hinges
 from .growth import add_hinges, parallel_hinges
 from .refinement import Objective, refine
 from .training import Trainer

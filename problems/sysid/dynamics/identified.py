@@ -8,9 +8,9 @@ import numpy as np
 
 from proxfuse import Array, Indices
 
-from ...scaling import Scaling
+from ...models.partition import PiecewiseAffine, Region
+from ...pipeline.scaling import Scaling
 from ..lags import Lags
-from ..partition import PiecewiseAffine, Region
 from .refinement import Objective
 from .stability import companion
 from .uncertainty import standard_errors

@@ -7,7 +7,7 @@ import numpy as np
 
 from proxfuse import Array, finite_array
 
-from ...scaling import Scaling
+from ...pipeline.scaling import Scaling
 
 # Scaled signals are rounded to this grid. That erases the last bits, which differ between units
 # and which a non-convex search would magnify.

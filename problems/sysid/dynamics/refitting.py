@@ -8,7 +8,7 @@ import numpy as np
 
 from proxfuse import Array
 
-from ..regression.route import Route
+from ...regression.route import Route
 from . import switched_starts
 from .committee import spokesman, with_median
 from .few_hinges import led_up, sufficient

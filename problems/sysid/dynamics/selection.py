@@ -6,8 +6,8 @@ from functools import partial
 
 import numpy as np
 
+from ...regression.route import Route
 from ..lags import Lags
-from ..regression.route import Route
 from . import switched_starts
 from .hinge_path import hinge_path
 from .ranking import cost, in_order, is_close_call

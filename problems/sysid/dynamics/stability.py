@@ -6,7 +6,7 @@ import numpy as np
 
 from proxfuse import Array
 
-from ..hinges import Hinges
+from ...models.hinges import Hinges
 
 
 def companion(feedback: Array) -> Array:

@@ -4,9 +4,9 @@ import numpy as np
 
 from proxfuse import Array
 
-from ..regression.mixture import Mixture
-from ..regression.route import Route, scaled_map
-from ..samples import Coordinates, Samples, prepare
+from ...regression.mixture import Mixture
+from ...regression.route import Route, scaled_map
+from ...regression.samples import Coordinates, Samples, prepare
 from .switches import Switches
 from .training import Trainer
 

@@ -8,7 +8,7 @@ from scipy.special import softmax
 
 from proxfuse import Array
 
-from ..partition import PiecewiseAffine, Region
+from ...models.partition import PiecewiseAffine, Region
 
 # The share of samples that lie in the band over which derivatives smooth a boundary.
 _BAND_SHARE = 0.05

@@ -8,7 +8,7 @@ import numpy as np
 
 from proxfuse import Array, Indices
 
-from ..hinges import Hinges
+from ...models.hinges import Hinges
 from .refinement import AnyModel, Objective, Target, refine
 from .replays import anchor, step_tests
 from .simulation import Model, Runs

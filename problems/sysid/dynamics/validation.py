@@ -9,9 +9,9 @@ import numpy as np
 
 from proxfuse import Array, Indices
 
+from ...models.hinges import Hinges
 from ...parallel import run_jobs
-from ...scaling import Scaling
-from ..hinges import Hinges
+from ...pipeline.scaling import Scaling
 from ..lags import Lags, Variable
 from .folds import split
 from .refinement import Target

@@ -8,7 +8,7 @@ import numpy as np
 
 from proxfuse import Array, Indices, compiled
 
-from ..grams import RIDGE, add_row
+from ...regression.grams import RIDGE, add_row
 
 
 @compiled

@@ -11,12 +11,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from proxfuse import Array, Indices, chain_graph
 
-from ...fusion import FusionPath
 from ...parallel import accepts_dask
-from ..affine_laws import AffineLaws
-from ..convex_step import fused_groupings
-from ..grams import least_squares
-from ..samples import Coordinates, Samples, prepare, without_wild_values
+from ...pipeline.fusion import FusionPath
+from ...regression.affine_laws import AffineLaws
+from ...regression.convex_step import fused_groupings
+from ...regression.grams import least_squares
+from ...regression.samples import Coordinates, Samples, prepare, without_wild_values
 from .noise import evened, running_median
 from .search import Record, best_edges, segment_labels
 

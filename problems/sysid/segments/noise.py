@@ -8,8 +8,8 @@ from scipy.special import chdtri
 
 from proxfuse import Array, Indices
 
-from ..grams import group_grams, least_squares, outlier_distance, student_weights
-from ..samples import Samples
+from ...regression.grams import group_grams, least_squares, outlier_distance, student_weights
+from ...regression.samples import Samples
 
 # Blocks this many times the shortest segment have enough samples to outvote a spike.
 _BLOCK = 3

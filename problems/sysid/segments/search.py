@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 
 from proxfuse import Array, Indices, in_chunks
 
-from ..grams import group_grams, least_squares
-from ..samples import Samples
+from ...regression.grams import group_grams, least_squares
+from ...regression.samples import Samples
 from .costs import best_cuts, cheapest_partition
 from .noise import blocks
 

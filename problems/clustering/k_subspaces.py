@@ -11,10 +11,10 @@ from sklearn.utils import check_random_state, check_scalar
 
 from proxfuse import Array, Indices
 
-from ...parallel import run_jobs
-from ...scaling import Scaling
-from ..base import SubspaceMixin
-from ..subspaces import check_determined, fit_subspaces, subspace_distances
+from ..parallel import run_jobs
+from ..pipeline.scaling import Scaling
+from .base import SubspaceMixin
+from .subspaces import check_determined, fit_subspaces, subspace_distances
 
 _MAX_STEPS = 100
 _RESTART_SAMPLES = 5000  # Restarts compete on so many samples, and the winner runs on all.

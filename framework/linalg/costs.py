@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...arrays import ratio
-from ...operators.base import Operator
-from ...operators.gram import Gram
+from ..arrays import ratio
+from ..operators.base import Operator
+from ..operators.gram import Gram
 from .ordering import adjacency, bandwidth, minimum_degree
 from .pattern import Pattern
 

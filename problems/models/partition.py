@@ -8,7 +8,7 @@ from scipy.optimize import nnls
 
 from proxfuse import Array, Indices, unit_rows
 
-from ..scaling import Scaling
+from ..pipeline.scaling import Scaling
 
 # A unit inequality this close to a combination of the others adds nothing to them.
 _IMPLIED = 1e-9

@@ -7,13 +7,13 @@ import numpy as np
 
 from proxfuse import Array, Indices, knn_graph
 
-from ...fusion import FusionPath
-from ...parallel import without_openmp
-from ..convex_step import fused_groupings
-from ..partition import PiecewiseAffine
-from ..samples import Coordinates, Samples
+from ..models.partition import PiecewiseAffine
+from ..parallel import without_openmp
+from ..pipeline.fusion import FusionPath
 from .candidates import Candidate, hardened, largest_groups
+from .convex_step import fused_groupings
 from .mixture import Mixture, mixture_of_groups
+from .samples import Coordinates, Samples
 from .search import Search, polished, shared_laws
 
 _NEIGHBOURS = 6

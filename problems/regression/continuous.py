@@ -6,10 +6,10 @@ import numpy as np
 
 from proxfuse import Array, Indices
 
-from ..dynamics.growth import fit_hinges
-from ..grams import single_law, student_misfit, student_weights
-from ..hinges import Hinges, hinge_heights
+from ..models.hinges import Hinges, hinge_heights
+from ..sysid.dynamics.growth import fit_hinges
 from .candidates import BOUNDARY_PRICE
+from .grams import single_law, student_misfit, student_weights
 
 # With several switching features, each hinge may double the number of regions.
 _MAX_HINGES = 8

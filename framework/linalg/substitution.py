@@ -7,8 +7,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ...arrays import Array, Indices
-from ...threads import compiled
+from ..arrays import Array, Indices
+from ..threads import compiled
 
 Layout: TypeAlias = tuple[Indices, Indices, Indices, Indices]
 """For each panel: its first column, and the starts of its values and its rows. Then the rows."""

@@ -9,9 +9,9 @@ from itertools import pairwise
 import numpy as np
 from scipy.linalg.lapack import dtrtri
 
-from ...arrays import Array, Indices, flat
-from ...operators.gram import Gram
-from ...threads import compiled
+from ..arrays import Array, Indices, flat
+from ..operators.gram import Gram
+from ..threads import compiled
 from .pattern import Pattern
 from .substitution import Layout, substitute
 

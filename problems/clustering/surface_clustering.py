@@ -19,14 +19,14 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from proxfuse import Array, Indices, knn_graph
 
-from ...fusion import fusion_path
-from ...parallel import accepts_dask
-from ...scaling import Scaling
-from ...specs.surface import quadric_features, sphere_features, surface_problem
-from ..frame import pull_in, spread_sample
-from ..polynomials import Lifted, vanishing
-from .mixture import LEAST_NOISE, SurfaceEM, SurfaceMixture
-from .search import find_surfaces
+from ..parallel import accepts_dask
+from ..pipeline.fusion import fusion_path
+from ..pipeline.scaling import Scaling
+from ..specs.surface import quadric_features, sphere_features, surface_problem
+from .frame import pull_in, spread_sample
+from .polynomials import Lifted, vanishing
+from .surfaces.mixture import LEAST_NOISE, SurfaceEM, SurfaceMixture
+from .surfaces.search import find_surfaces
 
 MAX_FEATURES = 10  # Beyond it neighbours are no longer near, and a quadric has too many terms.
 _FEATURES = {"quadric": quadric_features, "sphere": sphere_features}

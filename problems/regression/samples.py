@@ -7,9 +7,9 @@ import numpy as np
 
 from proxfuse import Array, Indices
 
-from ..scaling import Scaling
+from ..models.partition import apply_laws, unscaled_laws
+from ..pipeline.scaling import Scaling
 from .grams import single_law, student_weights
-from .partition import apply_laws, unscaled_laws
 
 # Scaled data is rounded to this grid. That erases the last bits, which differ between units and
 # would otherwise break ties differently.

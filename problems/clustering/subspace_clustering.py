@@ -11,13 +11,13 @@ from sklearn.utils import check_random_state, check_scalar
 
 from proxfuse import Array, Indices
 
-from ...parallel import one_blas_thread
-from ..base import SubspaceMixin
-from ..subspaces import check_determined, fit_subspaces, subspace_distances
-from .mixture import Mixture
-from .request import Request
-from .screening import screened_frame
-from .stages import find_subspaces
+from ..parallel import one_blas_thread
+from .automatic.mixture import Mixture
+from .automatic.request import Request
+from .automatic.screening import screened_frame
+from .automatic.stages import find_subspaces
+from .base import SubspaceMixin
+from .subspaces import check_determined, fit_subspaces, subspace_distances
 
 
 class SubspaceClustering(SubspaceMixin, BaseEstimator):

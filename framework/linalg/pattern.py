@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from ...arrays import Indices
-from ...threads import compiled
+from ..arrays import Indices
+from ..threads import compiled
 
 # Columns join a panel while at most this share of it, or this many entries, are explicit zeros.
 _ZERO_SHARE, _FREE_ZEROS = 0.1, 32

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from proxfuse import Array, Indices, finite_array
 
 from ..checks import check_lam
-from .partition import apply_laws
+from ..models.partition import apply_laws
 
 _FLOATS = [np.float64, np.float32]
 

@@ -9,10 +9,10 @@ from typing import TypeAlias
 
 from scipy.sparse.linalg import LinearOperator, cg
 
-from ...arrays import Array
-from ...operators.base import Operator
-from ...operators.gram import Gram
-from ...prox.affine_set import AffineSet
+from ..arrays import Array
+from ..operators.base import Operator
+from ..operators.gram import Gram
+from ..prox.affine_set import AffineSet
 from .cholesky import DenseCholesky, Panels, SparseCholesky
 from .costs import Budget, has_small_gram
 from .stars import StarInverse, Stars

@@ -10,12 +10,12 @@ from sklearn.utils import check_random_state, check_scalar
 
 from proxfuse import Array, Indices
 
-from ...fusion import FusionPath
-from ...parallel import accepts_dask
-from ..affine_laws import AffineLaws
-from ..samples import prepare, standardised, without_wild_values
+from ..parallel import accepts_dask
+from ..pipeline.fusion import FusionPath
+from .affine_laws import AffineLaws
 from .continuous import continuous_map
 from .route import Route, scaled_map
+from .samples import prepare, standardised, without_wild_values
 
 
 class PWARegressor(AffineLaws):

@@ -7,7 +7,7 @@ import scipy.sparse as sp
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 from scipy.sparse.linalg import spilu
 
-from ...arrays import Indices
+from ..arrays import Indices
 
 
 def adjacency(n_nodes: int, pairs: Indices) -> Any:

@@ -6,7 +6,7 @@ import numpy as np
 
 from proxfuse import Array, Graph, Huber, Indices, Problem, Rowwise, solve
 
-from ..fusion import FusionPath, fusing_lam, fusion_path
+from ..pipeline.fusion import FusionPath, fusing_lam, fusion_path
 from ..specs.pwa import pwa_problem
 from .grams import group_grams, least_squares
 from .samples import Samples

@@ -10,11 +10,11 @@ from collections.abc import Sized
 import numpy as np
 import scipy.sparse as sp
 
-from ...arrays import Array, Indices, flat
-from ...graphs.components import connected_components
-from ...operators.gram import Gram
-from ...operators.matrix import sparse_times
-from ...threads import compiled, in_chunks, unrolled
+from ..arrays import Array, Indices, flat
+from ..graphs.components import connected_components
+from ..operators.gram import Gram
+from ..operators.matrix import sparse_times
+from ..threads import compiled, in_chunks, unrolled
 from .cholesky import add_ridge
 
 _NEGLIGIBLE_COUPLING = 1e-12

@@ -7,9 +7,9 @@ from scipy.special import stdtrit
 
 from proxfuse import Array, Indices
 
-from ..grams import STUDENT_DOF, group_grams, outlier_distance, student_misfit
-from ..samples import Samples
+from .grams import STUDENT_DOF, group_grams, outlier_distance, student_misfit
 from .mixture import MAX_STEPS, Mixture, climb, expectations, mixture_of_groups, with_best_laws
+from .samples import Samples
 
 # Candidates differ by several units of log-likelihood, and by more on more samples.
 _TOL, _TOL_PER_SAMPLE = 0.05, 5e-5

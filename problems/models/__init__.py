@@ -1,0 +1,1 @@
+"""Local models: what one cluster, mode or piece is."""
