@@ -1,44 +1,25 @@
-"""The only classes that a model file can name.
-
-The names are part of the file format. A class may move to another module, but not change its name.
-"""
+"""The only classes that a model file can name."""
 
 from dataclasses import dataclass
 from importlib import import_module
 from typing import Any, NoReturn
 
-ESTIMATORS = (
-    "ConvexClustering",
-    "GPCA",
-    "KSubspaces",
-    "LowRankRepresentation",
-    "PWARX",
-    "PWARegressor",
-    "RobustPCA",
-    "SegmentedRegression",
-    "SparseSubspaceClustering",
-    "SubspaceClustering",
-    "SubspacePursuit",
-    "SurfaceClustering",
-)
-# Frozen dataclasses, by the module that they are imported from.
+from .families import FAMILIES
+
+_ENGINES = ("ADMM", "InteriorPoint", "PrimalDual", "ProximalGradient")
+_GRAPHS = ("AngleDistanceKernel", "AngleKernel", "CosineKernel", "GaussianKernel", "Graph")
+
+# The family of each estimator, and the module of each record.
+ESTIMATORS = {name: family for family in FAMILIES for name in family.ESTIMATORS}
 RECORDS = {
-    "proxfuse": ("AngleDistanceKernel", "AngleKernel", "CosineKernel", "GaussianKernel", "Graph"),
-    "..clustering.frame": ("Frame",),
-    "..clustering.automatic.mixture": ("Mixture",),
-    "..clustering.pursuit.subspace": ("NoisySubspace",),
-    "..clustering.surfaces.mixture": ("SurfaceMixture",),
-    "..pipeline.fusion": ("FusionPath",),
-    "..pipeline.scaling": ("Scaling",),
-    "..models.hinges": ("Hinges",),
-    "..sysid.dynamics.identified": ("CandidateScore", "Identified"),
-    "..sysid.lags": ("Lags",),
-    "..sysid.dynamics.switches": ("Switches",),
-    "..models.partition": ("PiecewiseAffine", "Region"),
-    ".classes": ("UnsavedFunction",),
-}
-_MODULES = {
-    name: module for module, names in {"..": ESTIMATORS, **RECORDS}.items() for name in names
+    **dict.fromkeys(_ENGINES + _GRAPHS, "proxfuse"),
+    "UnsavedFunction": __name__,
+    **{
+        name: f"..{module}"
+        for family in FAMILIES
+        for module, names in family.RECORDS.items()
+        for name in names
+    },
 }
 
 
@@ -57,6 +38,5 @@ class UnsavedFunction:
 
 def allowed_class(name: str) -> Any:
     """Return the class that a file calls ``name``, or None if it is not on the list."""
-    if name not in _MODULES:
-        return None
-    return getattr(import_module(_MODULES[name], __package__), name)
+    module = ".." if name in ESTIMATORS else RECORDS.get(name)
+    return getattr(import_module(module, __package__), name, None) if module else None

@@ -13,10 +13,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from .atomic import write_files
 from .classes import ESTIMATORS, allowed_class
-from .values import decode, encode
+from .values import build, decode, encode
 
 FORMAT = "proxfuse-model"
-VERSION = 2
+VERSION = 3
 
 
 def save_model(model: Any, path: str | os.PathLike[str]) -> None:
@@ -100,14 +100,16 @@ def model_bytes(model: Any) -> bytes:
 
 
 def _estimator(document: dict[str, Any]) -> Any:
-    # Version 2 only added a field that has a default, so one reader serves both.
     if document["version"] not in range(1, VERSION + 1):
         raise ValueError(f"there is no version {document['version']!r} of the format")
     if document["sha256"] != _checksum(document["model"]):
         raise ValueError("its contents do not match their checksum")
     if document["model"]["type"] not in ESTIMATORS:
         raise ValueError(f"{document['model']['type']!r} is not an estimator of this proxfuse")
-    return decode(document["model"])
+    saved = decode(document["model"])
+    if document["version"] < VERSION:
+        ESTIMATORS[saved.type].migrate(saved)
+    return build(saved)
 
 
 def _damaged(path: object, cause: str) -> ValueError:

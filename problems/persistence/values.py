@@ -11,6 +11,7 @@ import numpy as np
 from proxfuse import Array
 
 from .classes import ESTIMATORS, UnsavedFunction, allowed_class
+from .plain import Record, Saved
 
 # Up to this size an array is written as numbers that people can read; beyond, as base64.
 _READABLE_SIZE = 2000
@@ -50,7 +51,7 @@ def encode(value: Any, where: str) -> Any:
 
 
 def decode(node: Any) -> Any:
-    """Return the value that ``encode`` turned into ``node``."""
+    """Return the value that ``encode`` turned into ``node``, with classes as plain data."""
     if isinstance(node, list):
         return [decode(item) for item in node]
     if not isinstance(node, dict):
@@ -66,14 +67,27 @@ def decode(node: Any) -> Any:
             return tuple(decode(node["items"]))
         case "dict":
             return _decode_each(node["items"])
-    if (cls := allowed_class(name)) is None:
-        raise ValueError(f"it names the class {name!r}, which a model file may not hold")
     if name not in ESTIMATORS:
-        return cls(**_decode_each(node["fields"]))
+        return Record(name, _decode_each(node["fields"]))
     if strays := [key for key in node["fitted"] if not _is_fitted_name(key)]:
         raise ValueError(f"{strays[0]!r} is not the name of a fitted attribute")
-    model = cls(**_decode_each(node["parameters"]))
-    vars(model).update(_decode_each(node["fitted"]))
+    return Saved(name, _decode_each(node["parameters"]), _decode_each(node["fitted"]))
+
+
+def build(value: Any) -> Any:
+    """Return decoded data with each `Record` and `Saved` in it made an object of its class."""
+    if type(value) in (list, tuple):
+        return type(value)(map(build, value))
+    if isinstance(value, dict):
+        return {key: build(item) for key, item in value.items()}
+    if not isinstance(value, Record | Saved):
+        return value
+    if (cls := allowed_class(value.type)) is None:
+        raise ValueError(f"it names the class {value.type!r}, which a model file may not hold")
+    if isinstance(value, Record):
+        return cls(**build(value.fields))
+    model = cls(**build(value.parameters))
+    vars(model).update(build(value.fitted))
     return model
 
 
@@ -99,6 +113,8 @@ def _stand_in(value: Any, where: str) -> Any:
         return as_graph(value)
     if hasattr(value, "__array__"):
         return np.asarray(value)
+    if where.endswith(".solver"):
+        return None  # A user's own engine, or one that holds a cluster. No prediction uses it.
     if not callable(value):
         raise TypeError(f"Cannot save {where}: a model file cannot hold a {type(value)}.")
     warnings.warn(

@@ -1,9 +1,11 @@
-"""Write a small saved file of each estimator, with the results that it must always give.
+"""A small fit of each estimator, and the files that released versions saved.
 
-Only missing files are written, since a released one must keep opening as it is.
+At a release, run this to save each fit with the results that it must always give. They go to a new
+folder named after the version, since a released file must keep opening as it is.
 """
 
 import json
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +14,10 @@ from proxfuse import problems
 from proxfuse.problems import datasets
 
 FOLDER = Path(__file__).with_name("saved")
+KEPT = sorted(
+    file.relative_to(FOLDER).as_posix().removesuffix(".expected.json")
+    for file in FOLDER.rglob("*.expected.json")
+)
 
 LINES = datasets.make_affine_lines(60, noise=0.01).X
 LINEAR = datasets.make_mixed_subspaces((1, 1), 4, 12).X
@@ -62,9 +68,9 @@ def fitted(name):
     return getattr(problems, name.split("-")[0])(**parameters).fit(*data)
 
 
-def write(name):
+def write(name, folder):
     model = fitted(name)
-    problems.save_model(model, FOLDER / f"{name}.json")
+    problems.save_model(model, folder / f"{name}.json")
     calls = {
         method: {
             "arguments": [argument.tolist() for argument in arguments],
@@ -72,11 +78,11 @@ def write(name):
         }
         for method, arguments in CASES[name][2].items()
     }
-    (FOLDER / f"{name}.expected.json").write_text(json.dumps(calls) + "\n")
+    (folder / f"{name}.expected.json").write_text(json.dumps(calls) + "\n")
 
 
 if __name__ == "__main__":
-    FOLDER.mkdir(exist_ok=True)
+    release = FOLDER / version("proxfuse")
+    release.mkdir()
     for name in CASES:
-        if not (FOLDER / f"{name}.json").exists():
-            write(name)
+        write(name, release)

@@ -8,14 +8,15 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
-from cli.saved_models import CASES, FOLDER, LINES, fitted
+from cli.saved_models import CASES, FOLDER, KEPT, LINES, fitted
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
-from proxfuse import AngleKernel, problems
+from proxfuse import ADMM, AngleKernel, problems
 from proxfuse.problems import SubspaceClustering, load_model, save_model
 from proxfuse.problems.persistence import classes, document
-from proxfuse.problems.persistence.values import decode, encode
+from proxfuse.problems.persistence.families import FAMILIES
+from proxfuse.problems.persistence.values import build, decode, encode
 
 
 @pytest.fixture
@@ -53,8 +54,15 @@ def test_every_exported_estimator_has_a_saved_file():
 
 
 def test_every_listed_record_is_a_frozen_dataclass():
-    for name in (name for names in classes.RECORDS.values() for name in names):
+    names = [name for family in FAMILIES for names in family.RECORDS.values() for name in names]
+    assert len(names) == len(set(names))
+    for name in names:
         assert classes.allowed_class(name).__dataclass_params__.frozen
+
+
+def test_an_engine_is_saved_and_a_foreign_one_is_dropped():
+    assert build(decode(encode(ADMM(rho=3.0), "Model.solver"))) == ADMM(rho=3.0)
+    assert encode(object(), "Model.solver") is None
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -66,13 +74,17 @@ def test_a_loaded_model_is_identical(name, path):
     assert_same(dict(sorted(vars(model).items())), dict(sorted(vars(loaded).items())))
     for method, arguments in CASES[name][2].items():
         assert_same(getattr(model, method)(*arguments), getattr(loaded, method)(*arguments))
+    for old in (old for old in KEPT if old.split("/")[-1].split("-")[0] == type(model).__name__):
+        missing = vars(model).keys() - vars(load_model(FOLDER / f"{old}.json")).keys()
+        assert not missing, f"{old} opens without {missing}"
 
 
-@pytest.mark.parametrize("name", CASES)
-def test_a_kept_file_still_gives_its_results(name):
-    model = load_model(FOLDER / f"{name}.json")
+@pytest.mark.parametrize("name", KEPT)
+def test_a_kept_file_still_gives_its_results(name, path):
+    save_model(load_model(FOLDER / f"{name}.json"), path)
+    model = load_model(path)
     for method, call in json.loads((FOLDER / f"{name}.expected.json").read_text()).items():
-        result = getattr(model, method)(*map(np.array, call["arguments"]))
+        result = getattr(model, method)(*(each and np.array(each) for each in call["arguments"]))
         np.testing.assert_allclose(result, call["result"], rtol=1e-9, atol=1e-9)
 
 
@@ -87,7 +99,7 @@ def test_each_version_of_a_dynamic_model_opens_whole(name, version, lam, path):
 
 
 @pytest.mark.usefixtures("no_pictures")
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", [name for name in KEPT if "/" not in name])
 def test_the_predict_command_applies_every_kept_file(succeed, name):
     calls = json.loads((FOLDER / f"{name}.expected.json").read_text())
     call = calls.get("simulate") or calls.get("predict") or calls["transform"]
@@ -171,7 +183,7 @@ def test_other_indentation_and_a_byte_order_mark_do_no_harm(model, path):
         (lambda text: text[: len(text) // 2], "damaged: its JSON is broken"),
         (lambda text: text.replace('"affine": true', '"affine": false'), "damaged: .* checksum"),
         (lambda text: text.replace('"model":', '"other":'), "damaged: 'model' is missing"),
-        (lambda text: text.replace('"version": 2', '"version": 3'), "version 3 .* Upgrade"),
+        (lambda text: text.replace('"version": 3', '"version": 4'), "version 4 .* Upgrade"),
         (lambda text: '{"a":' * 100_000, "damaged"),
         (lambda text: "", "not a proxfuse model"),
         (lambda text: "[1]", "not a proxfuse model"),
