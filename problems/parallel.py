@@ -1,7 +1,8 @@
 """Spreading an estimator's work: jobs through joblib, and Dask arrays chunk by chunk."""
 
-from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from copy import copy
 from functools import wraps
 from threading import Lock
 from typing import Any, TypeVar, cast
@@ -9,7 +10,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from joblib import effective_n_jobs
 from sklearn.utils.parallel import Parallel, delayed
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from proxfuse import single_threaded
 
@@ -31,14 +32,28 @@ class _OneBlasThread:
     def __enter__(self) -> None:
         with self.lock:
             if not self.holders:
-                self.limits = threadpool_limits(1, user_api="blas")
+                pools = ThreadpoolController().select(user_api="blas").lib_controllers
+                self.found = [(pool, pool.num_threads) for pool in pools]
+                for pool in pools:
+                    _resize(pool, 1)
             self.holders += 1
 
     def __exit__(self, *exception: object) -> None:
         with self.lock:
             self.holders -= 1
             if not self.holders:
-                self.limits.restore_original_limits()
+                for pool, n_threads in self.found:
+                    if pool.num_threads == 1:  # Otherwise the user has set a limit meanwhile.
+                        _resize(pool, n_threads)
+
+
+def _resize(pool: Any, n_threads: int) -> None:
+    """Set the size of a pool without claiming it for this thread.
+
+    Recent versions of threadpoolctl give OpenBLAS to the first thread that limits it, and ignore
+    the others. Here the last thread to leave must undo what the first to enter did.
+    """
+    getattr(pool, "_real_set_num_threads", pool.set_num_threads)(n_threads)
 
 
 one_blas_thread = _OneBlasThread()
@@ -63,9 +78,14 @@ def _on_one_core(job: Callable[[Item], Value], item: Item) -> Value:
         return job(item)
 
 
-def without_openmp() -> AbstractContextManager[object]:
-    """Keep scikit-learn's OpenMP on one thread, since with more it hangs in a forked worker."""
-    return cast(AbstractContextManager[object], threadpool_limits(1, user_api="openmp"))
+@contextmanager
+def without_openmp() -> Iterator[None]:
+    """Keep scikit-learn's OpenMP on one thread, since with more it hangs in a forked worker.
+
+    Its routines also limit BLAS, and would restore a limit that an overlapping fit had set.
+    """
+    with one_blas_thread, ThreadpoolController().select(user_api="openmp").limit(limits=1):
+        yield
 
 
 def accepts_dask(method: Method) -> Method:
@@ -75,7 +95,7 @@ def accepts_dask(method: Method) -> Method:
     def dispatch(model: Any, X: Any) -> Any:
         if not hasattr(X, "map_blocks"):
             return method(model, X)
-        rows = X.rechunk({1: -1})
+        model, rows = copy(model), X.rechunk({1: -1})  # A later fit must not change the result.
         sample = np.asarray(method(model, np.ones((1, X.shape[1]), X.dtype)))
         return rows.map_blocks(
             lambda chunk: np.asarray(method(model, chunk)) if len(chunk) else sample[:0],
