@@ -10,7 +10,6 @@ import numpy as np
 from proxfuse import Array, Indices
 
 from ..pipeline.scaling import Scaling
-from .dynamics.simulation import Runs
 
 Variable: TypeAlias = str | Mapping[str, float]
 
@@ -76,20 +75,13 @@ class Lags:
         signals = self.outputs + self.inputs
         return [signals[signal] + (f"[t-{lag}]" if lag else "[t]") for signal, lag in self.terms]
 
-    def regressors(self, table: Array, first: int) -> Array:
-        """Return φ[t] for each t from ``first`` on."""
-        count = max(len(table) - first, 0)
-        regressors = np.empty((count, self.n_regressors))
+    def regressors(self, table: Array, samples: int | Indices) -> Array:
+        """Return φ[t] for each t of ``samples``, or for each t from that number on."""
+        times = samples if isinstance(samples, np.ndarray) else np.arange(samples, len(table))
+        regressors = np.empty((len(times), self.n_regressors))
         for column, (signal, lag) in enumerate(self.terms):
-            regressors[:, column] = table[first - lag : first - lag + count, signal]
+            regressors[:, column] = table[times - lag, signal]
         return regressors
-
-    def runs(self, tables: Sequence[Array], first: int) -> Runs:
-        """Make a run of each table, from its sample ``first`` on."""
-        n_outputs = len(self.outputs)
-        return Runs.joined(
-            [Runs.of(self.regressors(t, first), t[first:, :n_outputs], self.n_fed) for t in tables]
-        )
 
     def scalings(self, signals: Scaling) -> tuple[Scaling, Scaling]:
         """Return the scalings of the regressors and of the outputs."""

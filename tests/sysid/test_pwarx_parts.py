@@ -11,6 +11,7 @@ from proxfuse.problems.models.hinges import Hinges
 from proxfuse.problems.sysid.dynamics.folds import split
 from proxfuse.problems.sysid.dynamics.growth import fit_hinges
 from proxfuse.problems.sysid.dynamics.refinement import Objective, Target, linearise, refine
+from proxfuse.problems.sysid.dynamics.simulation import runs_of
 from proxfuse.problems.sysid.dynamics.switches import Switches
 from proxfuse.problems.sysid.lags import Lags
 
@@ -44,11 +45,13 @@ def test_predictions_match_a_plain_loop(horizon):
         for s in range(max(t - horizon + 1, 3), t + 1):
             signals[s, :2] = model.predict(LAGS.regressors(signals, s)[:1])
         expected.append(signals[t, :2])
-    np.testing.assert_allclose(LAGS.runs([table], 3).ahead(model, horizon), expected, atol=1e-12)
+    np.testing.assert_allclose(
+        runs_of(LAGS, [table], 3).ahead(model, horizon), expected, atol=1e-12
+    )
 
 
 def test_runs_do_not_cross_experiments_or_gaps():
-    runs = LAGS.runs([np.zeros((8, 4)), np.zeros((2, 4)), np.zeros((7, 4))], 3)
+    runs = runs_of(LAGS, [np.zeros((8, 4)), np.zeros((2, 4)), np.zeros((7, 4))], 3)
     assert runs.ages.tolist() == [0, 1, 2, 3, 4, 0, 1, 2, 3]
     assert runs.cut(3, 1).ages.tolist() == [0, 0, 1, 2, 0, 0, 0, 1, 2]
     assert runs.only(np.arange(9) != 2).ages.tolist() == [0, 1, 0, 1, 0, 1, 2, 3]
@@ -57,7 +60,7 @@ def test_runs_do_not_cross_experiments_or_gaps():
 
 def test_derivatives_through_time_match_finite_differences():
     rng = np.random.default_rng(1)
-    runs, model = LAGS.runs([rng.normal(size=(60, 4))], 3).cut(20), random_hinges(rng, 3)
+    runs, model = runs_of(LAGS, [rng.normal(size=(60, 4))], 3).cut(20), random_hinges(rng, 3)
     jacobian, errors = linearise(model, runs)
     for step in 1e-7 * rng.normal(size=(3, jacobian.shape[2])):
         change = errors - runs.errors(model.moved(step))
@@ -94,7 +97,7 @@ def test_refinement_removes_the_bias_that_output_noise_gives_least_squares():
     rng = np.random.default_rng(3)
     u = rng.normal(size=2000)
     y = lfilter([0, 0.4], [1, -0.9], u) + 0.3 * rng.normal(size=2000)
-    runs = Lags(1, (1,), (1,), ("y",), ("u",)).runs([np.column_stack([y, u])], 1)
+    runs = runs_of(Lags(1, (1,), (1,), ("y",), ("u",)), [np.column_stack([y, u])], 1)
     arx = Hinges.affine(runs.regressors, runs.outputs)
     refined = refine(arx, Objective((Target(runs),), np.eye(2, 3), 0.0))
     assert arx.law[0, 0] < 0.85
@@ -103,7 +106,7 @@ def test_refinement_removes_the_bias_that_output_noise_gives_least_squares():
 
 def test_refinement_moves_the_boundary_of_a_jump():
     table = np.column_stack([np.zeros(1000), np.random.default_rng(4).normal(size=1000)])
-    runs = Lags(1, (1,), (1,), ("y",), ("u",)).runs([table], 1)
+    runs = runs_of(Lags(1, (1,), (1,), ("y",), ("u",)), [table], 1)
     laws = np.array([[[0.8, 0.3, 0.4]], [[0.5, 0.3, -0.4]]])
     truth = Switches(laws, np.array([[0, 0, 0], [0.5, 1.0, -0.2]]))
     runs = type(runs)(*runs.simulate(truth), runs.ages, 1).cut(8)

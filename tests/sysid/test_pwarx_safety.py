@@ -8,6 +8,7 @@ from proxfuse.problems import PWARX
 from proxfuse.problems.datasets import make_three_modes
 from proxfuse.problems.models.hinges import Hinges
 from proxfuse.problems.sysid.dynamics.replays import step_tests
+from proxfuse.problems.sysid.dynamics.simulation import runs_of
 from proxfuse.problems.sysid.dynamics.stability import companion, stabilised
 from proxfuse.problems.sysid.lags import Lags
 
@@ -61,7 +62,7 @@ def test_stabilising_shrinks_the_poles_of_several_outputs_alike(scale):
 
 def test_step_tests_hold_every_lag_of_an_input_at_one_value():
     lags = Lags(1, (3, 2), (1, 0), ("y",), ("u1", "u2"))
-    runs = lags.runs([np.random.default_rng(0).normal(size=(100, 3))], 3)
+    runs = runs_of(lags, [np.random.default_rng(0).normal(size=(100, 3))], 3)
     steps = step_tests(runs, lags.signals, 0)
     by_run = np.array(np.split(steps.regressors, np.flatnonzero(steps.ages == 0)[1:]))
     for columns in (slice(1, 4), slice(4, 6)):

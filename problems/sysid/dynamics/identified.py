@@ -12,6 +12,7 @@ from ...models.partition import PiecewiseAffine, Region
 from ...pipeline.scaling import Scaling
 from ..lags import Lags
 from .refinement import Objective
+from .simulation import runs_of
 from .stability import companion
 from .uncertainty import standard_errors
 from .validation import Dynamics, Validated
@@ -98,7 +99,7 @@ class Identified:
         signals, outputs = self.scaling.apply(table), table[:, : len(self.lags.outputs)].copy()
         if horizon is None:
             signals[first:, : outputs.shape[1]] = 0
-        runs = self.lags.runs([signals], first)
+        runs = runs_of(self.lags, [signals], first)
         ahead = runs.ahead(self.dynamics, horizon or len(runs))
         outputs[first:] = self.lags.scalings(self.scaling)[1].undo(ahead)
         strays = np.abs(ahead).max(axis=1) / np.abs(signals).max(initial=1)

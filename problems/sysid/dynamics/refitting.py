@@ -14,6 +14,7 @@ from .committee import spokesman, with_median
 from .few_hinges import led_up, sufficient
 from .refinement import Objective, refine
 from .selection import Search
+from .simulation import runs_of
 from .training import FREE_RUN, HORIZONS, LINEAR_HORIZONS, Trainer
 from .validation import Dynamics, Family, Validated
 
@@ -113,4 +114,4 @@ def _refitted_hinges(search: Search, ranked: Sequence[Validated], tables: list[A
 
 
 def _trainer(search: Search, family: Family, tables: list[Array]) -> Trainer:
-    return search.folds.refitter(family, family.lags.runs(tables, family.lags.longest))
+    return search.folds.refitter(family, runs_of(family.lags, tables, family.lags.longest))

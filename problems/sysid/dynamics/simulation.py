@@ -9,6 +9,8 @@ import numpy as np
 
 from proxfuse import Array, compiled
 
+from ..lags import Lags
+
 
 class Model(Protocol):
     """The map φ ↦ laws[argmax(scores·φ)]·φ + Σⱼ gains[j]·max(0, gates[j]·φ)."""
@@ -119,6 +121,14 @@ class Runs:
         factors, direct, feedback = map(np.ascontiguousarray, (factors, direct, feedback))
         _propagate(regressors, factors, direct, feedback, self.ages, result)
         return result
+
+
+def runs_of(lags: Lags, tables: list[Array], first: int) -> Runs:
+    """Make a run of each table, from its sample ``first`` on."""
+    n = len(lags.outputs)
+    return Runs.joined(
+        [Runs.of(lags.regressors(t, first), t[first:, :n], lags.n_fed) for t in tables]
+    )
 
 
 @compiled

@@ -15,7 +15,7 @@ from ...pipeline.scaling import Scaling
 from ..lags import Lags, Variable
 from .folds import split
 from .refinement import Target
-from .simulation import Runs
+from .simulation import Runs, runs_of
 from .switches import Switches
 from .training import HORIZONS, Trainer
 
@@ -142,7 +142,7 @@ class Folds:
 
     def runs(self, lags: Lags) -> Runs:
         """Return a run for each table."""
-        return lags.runs(self.tables, self.first)
+        return runs_of(lags, self.tables, self.first)
 
     def trainer(self, family: Family, runs: Runs, draw: int = 0) -> Trainer:
         """Return a trainer whose boundaries depend on what the family and the user allow."""
