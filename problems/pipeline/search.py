@@ -1,0 +1,50 @@
+"""The search for the best mixture of a local model."""
+
+from dataclasses import dataclass, field
+
+from proxfuse import Array
+
+from .criterion import Criterion
+from .em import EM, Fit
+from .floating import FloatingSearch
+from .moves import additions, reductions
+from .proposals import Proposals
+
+
+@dataclass
+class MixtureSearch(FloatingSearch[Array, Fit]):
+    """The floating search with EM and a penalised likelihood. A start is k × N memberships.
+
+    Attributes
+    ----------
+    em : EM
+    proposals : Proposals
+        Where new components come from.
+    criterion : Criterion
+    tries : int
+        Of each kind of move, so many are refined.
+    """
+
+    em: EM
+    proposals: Proposals
+    criterion: Criterion = field(default_factory=Criterion)
+    tries: int = 2
+
+    def refine(self, start: Array) -> Fit:
+        """Run EM. A count that is given is kept to, so duplicates are then not merged."""
+        return self.em.refine(start, merge=self.n_components is None)
+
+    def score(self, fit: Fit) -> float:
+        """Return the criterion."""
+        return self.criterion(fit)
+
+    def larger(self, fit: Fit) -> list[Array]:
+        """Add the proposals that explain most of what ``fit`` does not."""
+        candidates = self.proposals.grown(fit.log_likelihoods, 1 / (fit.count + 2))
+        room = self._allowed(len(self.em.rows)) - fit.count
+        return additions(fit, candidates, self.criterion.penalty(fit), self.tries, room)
+
+    def smaller(self, fit: Fit) -> list[Array]:
+        """Merge or drop the components that would be missed least."""
+        spare = fit.count - (self.n_components or 1)
+        return reductions(fit, self.criterion.penalty(fit), self.tries, spare)
