@@ -7,7 +7,8 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 
-from ..arrays import Array, Indices
+from ..arrays import Array, Indices, flat
+from ..threads import compiled
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,24 @@ class Gram:
         upper = sp.triu(matrix, k=1, format="coo")
         pairs = np.column_stack(upper.coords).astype(np.int32)
         return cls(matrix.diagonal().reshape(-1, 1, 1), pairs, upper.data)
+
+    @classmethod
+    def of_rows(cls, matrix: Any, transpose: Any, weights: Array) -> Self:
+        """Form AᵀWA from A and Aᵀ in sorted CSR form, with a weight for each row.
+
+        The pairs depend only on where A has entries, so that one analysis serves all weights.
+        """
+        n_columns, counts = matrix.shape[1], np.diff(matrix.indptr).astype(np.int64)
+        most = min(counts @ (counts - 1), n_columns**2) // 2
+        diagonal, couplings = np.zeros(n_columns), np.empty(most)
+        pairs = np.empty((most, 2), np.int32)
+        rows, columns = (
+            (a.indptr.astype(np.uint32), a.indices.astype(np.uint32), a.data)
+            for a in (matrix, transpose)
+        )
+        places = np.full(n_columns, -1)
+        count = _multiply_columns(rows, columns, flat(weights), places, diagonal, pairs, couplings)
+        return cls(diagonal.reshape(-1, 1, 1), pairs[:count], couplings[:count])
 
     @property
     def n_nodes(self) -> int:
@@ -60,16 +79,44 @@ class Gram:
         order = lcm(self.order, other.order)
         dense, rest = (self, other) if self.n_nodes == 1 else (other, self)
         if dense.n_nodes == 1 and dense.order == order:
-            return Gram(dense.blocks + rest.to_sparse(order).toarray())
-        return Gram.of_sparse(self.to_sparse(order) + other.to_sparse(order))
+            return Gram(dense.blocks + rest.to_dense(order))
+        return self.entrywise(order) + other.entrywise(order)
+
+    def entrywise(self, order: int) -> "Gram":
+        """Spell the matrix out for vectors of length ``order``, with a node for each entry."""
+        if self.n_nodes == order:
+            return self
+        entries = np.arange(order, dtype=np.int32).reshape(self.n_nodes, self.block_size, -1)
+        width, (first, second) = entries.shape[2], np.triu_indices(self.block_size, 1)
+        ends = (
+            np.concatenate([entries[:, within].ravel(), entries[between].ravel()])
+            for within, between in zip((first, second), self.pairs.T, strict=True)
+        )
+        couplings = [
+            np.repeat(self.blocks[:, first, second], width),
+            np.repeat(self.couplings, self.block_size * width),
+        ]
+        diagonal = np.repeat(np.einsum("nii->ni", self.blocks), width).reshape(-1, 1, 1)
+        return Gram(diagonal, np.column_stack(tuple(ends)), np.concatenate(couplings))
+
+    def placed(self, columns: slice, size: int) -> "Gram":
+        """Return the matrix that acts as this one on a slice of a vector of length ``size``."""
+        inner, diagonal = self.entrywise(columns.stop - columns.start), np.zeros((size, 1, 1))
+        diagonal[columns] = inner.blocks
+        return Gram(diagonal, inner.pairs + np.int32(columns.start), inner.couplings)
 
     def to_sparse(self, order: int) -> Any:
-        """Spell the matrix out for vectors of length ``order``."""
-        nodes = np.arange(self.n_nodes + 1)
-        between = sp.coo_array((self.couplings, self.pairs.T), shape=(self.n_nodes,) * 2)
-        matrix = sp.bsr_array((self.blocks, nodes[:-1], nodes)).tocsr()
-        matrix += sp.kron(between + between.T, sp.eye_array(self.block_size), format="csr")
-        return sp.kron(matrix, sp.eye_array(order // self.order), format="csr")
+        """Return the SciPy matrix for vectors of length ``order``."""
+        gram = self.entrywise(order)
+        half = sp.coo_array((gram.couplings, gram.pairs.T), shape=(order, order)).tocsr()
+        return half + half.T + sp.diags_array(gram.blocks.ravel(), format="csr")
+
+    def to_dense(self, order: int) -> Array:
+        """Return the array for vectors of length ``order``."""
+        gram = self.entrywise(order)
+        places = gram.pairs[:, 0] * np.int64(order) + gram.pairs[:, 1]
+        half = np.bincount(places, gram.couplings, order**2).reshape(order, order)
+        return np.asarray(half + half.T + np.diag(gram.blocks.ravel()))
 
     def decoupled(self, normals: Array, n_rows: int) -> "Gram":
         """Cut every link between the span of ``normals`` and its complement, in each row of x.
@@ -93,3 +140,33 @@ class Gram:
             return self.blocks
         spread = np.einsum("nij,kl->nikjl", self.blocks, np.eye(size // self.block_size))
         return np.asarray(spread.reshape(-1, size, size))
+
+
+@compiled
+def _multiply_columns(
+    rows: tuple[Indices, Indices, Array],
+    columns: tuple[Indices, Indices, Array],
+    weights: Array,
+    places: Indices,
+    diagonal: Array,
+    pairs: Indices,
+    couplings: Array,
+) -> int:
+    """Fill in the upper triangle by Gustavson's sparse product, and count its pairs."""
+    (row_starts, column_of, by_row), (column_starts, row_of, by_column) = rows, columns
+    count = 0
+    for j in range(len(diagonal)):
+        first = count
+        for entry in range(column_starts[j], column_starts[j + 1]):
+            i = row_of[entry]
+            factor = weights[i] * by_column[entry]
+            diagonal[j] += factor * by_column[entry]
+            for other in range(row_starts[i + 1] - 1, -1, -1):
+                k = column_of[np.uintp(other)]
+                if k == j:
+                    break
+                if places[k] < first:
+                    places[k], pairs[count, 0], pairs[count, 1], couplings[count] = count, j, k, 0.0
+                    count += 1
+                couplings[np.uintp(places[k])] += factor * by_row[np.uintp(other)]
+    return count
