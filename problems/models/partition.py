@@ -38,17 +38,22 @@ class Region:
         """Tell which rows of ``X`` satisfy every inequality."""
         return np.asarray((np.asarray(X) @ self.H.T <= self.h).all(axis=-1))
 
-    def reduced(self) -> Self:
-        """Drop the inequalities that the others imply. The data must be of order one.
+    def binding(self, tol: float = _IMPLIED) -> Array:
+        """Tell which inequalities the others do not imply. The data must be of order one.
 
-        By Farkas' lemma, those are the non-negative combinations of the others and of 0ᵀx ≤ 1.
+        By Farkas' lemma, the implied ones are non-negative combinations of the rest and 0ᵀx ≤ 1.
         """
         rows = unit_rows(np.column_stack([self.H, self.h]))
         trivial = np.eye(rows.shape[1])[-1]
         keep = np.ones(len(rows), bool)
         for index, row in enumerate(rows):
             keep[index] = False
-            keep[index] = nnls(np.vstack([rows[keep], trivial]).T, row)[1] > _IMPLIED
+            keep[index] = nnls(np.vstack([rows[keep], trivial]).T, row)[1] > tol
+        return keep
+
+    def reduced(self) -> Self:
+        """Drop the inequalities that the others imply."""
+        keep = self.binding()
         return type(self)(self.H[keep], self.h[keep])
 
     def unscaled(self, scaling: Scaling) -> Self:

@@ -7,9 +7,10 @@ from scipy.special import stdtrit
 
 from proxfuse import Array, Indices
 
-from .grams import STUDENT_DOF, group_grams, outlier_distance, student_misfit
+from ..models.grams import group_grams, outlier_distance
+from ..models.noise import STUDENT_DOF, student_deviance
+from ..models.samples import Samples
 from .mixture import MAX_STEPS, Mixture, climb, expectations, mixture_of_groups, with_best_laws
-from .samples import Samples
 
 # Candidates differ by several units of log-likelihood, and by more on more samples.
 _TOL, _TOL_PER_SAMPLE = 0.05, 5e-5
@@ -135,4 +136,4 @@ def _slipped_share(samples: Samples, mixture: Mixture, labels: Indices) -> float
 def _heavy_tailed_misfit(samples: Samples, errors: Array) -> float:
     """Return the misfit of errors taken for Student's t, at the scale that their median gives."""
     variance = np.median(errors**2, axis=0) / stdtrit(STUDENT_DOF, 0.75) ** 2
-    return student_misfit(errors, np.maximum(variance, samples.floor))
+    return student_deviance(errors, np.maximum(variance, samples.floor))

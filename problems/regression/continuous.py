@@ -1,80 +1,117 @@
-"""The continuous map of `PWARegressor`: as many hinges as the data pays for."""
+"""The continuous map of `PWARegressor`: the better of hinges and a partition with tied laws."""
 
-from typing import NamedTuple
+import warnings
+from bisect import bisect
+from collections.abc import Callable, Iterable
+from functools import partial
+from math import comb
 
 import numpy as np
 
-from proxfuse import Array, Indices
+from ..models.hinge_growth import HingeFit
+from ..models.hinges import Hinges
+from ..models.partition import PiecewiseAffine, Region
+from ..models.samples import Coordinates, Samples
+from ..models.tied_laws import TiedLaws, tied_laws
+from .candidates import BOUNDARY_PRICE, Candidate
 
-from ..models.hinges import Hinges, hinge_heights
-from ..sysid.dynamics.growth import fit_hinges
-from .candidates import BOUNDARY_PRICE
-from .grams import single_law, student_misfit, student_weights
-
-# With several switching features, each hinge may double the number of regions.
-_MAX_HINGES = 8
-# Hinges are placed on at most this many samples. Their gains are then fitted to all.
-_SEARCH_SIZE = 10_000
-# Hinges are placed to about this precision, so smaller errors are no reason for more of them.
-_LEAST_VARIANCE = 1e-10
-_ROBUST_ROUNDS = 3
-
-
-class _Fit(NamedTuple):
-    model: Hinges
-    variance: Array
-    cost: float
+# In d dimensions, h hinges cut Σᵢ≤d C(h, i) cells, and each becomes a mode with a region.
+MAX_CELLS = 4096
+# Growth ends after this many additions in a row that do not lower the criterion.
+_PATIENCE = 2
 
 
 def continuous_map(
-    X: Array,
-    Y: Array,
-    switching: Indices,
+    samples: Samples,
+    coordinates: Coordinates,
     n_modes: int | None,
-    max_modes: int,
-    robust: bool,
+    limit: int | None,
+    partitions: Callable[[Samples, int], Iterable[Candidate]],
     rng: np.random.RandomState,
-) -> Hinges:
-    """Return the hinge model of scaled data that the information criterion prefers.
+) -> tuple[PiecewiseAffine, list[Region]]:
+    """Return the continuous map of scaled data that the criterion prefers, and its regions.
 
-    Given ``n_modes``, return the best fit whose samples fall in no more regions than that.
+    At most ``limit`` regions hold samples, and as near ``n_modes`` as may be if that is given.
+    ``partitions(samples, most)`` gives discontinuous models of up to ``most`` modes.
     """
-    some = np.sort(rng.permutation(len(X))[:_SEARCH_SIZE])
-    inputs, outputs = X[some], Y[some]
-    switching = switching[np.ptp(inputs[:, switching], axis=0) > 0]
-    limit = n_modes or max_modes
-    affordable = (len(some) - X.shape[1] - 1) // (len(switching) + 3)
-    n_hinges = min(limit - 1, affordable, limit if len(switching) == 1 else _MAX_HINGES)
-    hinge_price = np.log(len(some)) * (Y.shape[1] + BOUNDARY_PRICE * (len(switching) + 1))
+    gates, most = np.empty((0, samples.switches.shape[1])), limit or np.inf
+    for stage in samples.stages(rng):
+        hinges = _stepwise(HingeFit.converged(stage, gates), n_modes or 1, most, rng)
+        gates = hinges.refined(0.1).gates
 
-    best = _with_best_gains(np.empty((0, X.shape[1] + 1)), inputs, outputs, robust)
-    for _ in range((_ROBUST_ROUNDS if robust else 1) if n_hinges > 0 and len(switching) else 0):
-        targets = outputs
-        if robust:  # Least squares on these targets climbs the likelihood of Student's t.
-            errors = outputs - best.model.predict(inputs)
-            trust = student_weights(errors, best.variance) / student_weights(
-                0 * errors, best.variance
-            )
-            targets = outputs - (1 - trust[:, None]) * errors
-        fits = [
-            _with_best_gains(model.gates, inputs, outputs, robust)
-            for model in fit_hinges(inputs, targets, n_hinges, switching)
-            if _occupied_cells(model, inputs) <= limit
-        ]
-        price = hinge_price if n_modes is None else 0
-        best = min(fits, key=lambda fit: fit.cost + price * len(fit.model.gates))
-    return _with_best_gains(best.model.gates, X, Y, robust).model
+    # On a line every crease is a hinge. Elsewhere it takes several to mimic one that ends.
+    if samples.switches.shape[1] > 2 and (len(gates) or n_modes) and most > 2:
+        starts = partitions(stage, n_modes or int(min(len(gates) + 2, most)))
+        fits = (
+            tied_laws(stage, c.mixture.laws, c.mixture.gate, c.mixture.variance) for c in starts
+        )
+        rank = partial(_rank, stage, fewest=n_modes or 1, most=most)
+        best = min([hinges, *filter(None, fits)], key=rank)
+        if isinstance(best, TiedLaws):
+            best = tied_laws(samples, best.laws, best.gate, best.noise.variance) or best
+            scaled = coordinates.scaled_map(best.laws, best.gate)
+            return scaled, scaled.regions()
 
-
-def _occupied_cells(model: Hinges, X: Array) -> int:
-    return len(np.unique(hinge_heights(model.gates, X) > 0, axis=0))
+    if len(gates) >= max(_most_hinges(gates.shape[1] - 1) - 1, 1):
+        warnings.warn(
+            f"The search stopped at {len(gates)} hinges, as more could cut over {MAX_CELLS} "
+            "regions. Name the columns on which the map bends in switch_on.",
+            stacklevel=3,
+        )
+    model = _scaled_hinges(HingeFit.converged(samples, gates), coordinates)
+    cells = model.cells()
+    return model.to_piecewise_affine(cells), model.regions(cells)
 
 
-def _with_best_gains(gates: Array, X: Array, Y: Array, robust: bool) -> _Fit:
-    """Fit the affine law and the gains of fixed hinges, and score the likelihood."""
-    regressors = np.column_stack([hinge_heights(gates, X), X, np.ones(len(X))])
-    law, variance = single_law(regressors, Y, robust, _LEAST_VARIANCE)
-    errors = Y - regressors @ law
-    cost = student_misfit(errors, variance) if robust else len(X) * np.log(variance).sum()
-    model = Hinges(np.ascontiguousarray(law[len(gates) :].T), gates, law[: len(gates)])
-    return _Fit(model, variance, float(cost))
+def _rank(
+    samples: Samples, fit: HingeFit | TiedLaws, fewest: int, most: float
+) -> tuple[float, float, float]:
+    """Return the modes too many, the modes too few, and the Bayesian information criterion."""
+    count = fit.n_modes if most < np.inf else 1
+    criterion = fit.noise.deviance + _penalty(samples) * fit.n_parameters
+    return max(count - most, 0), max(fewest - count, 0), criterion
+
+
+def _stepwise(best: HingeFit, fewest: int, most: float, rng: np.random.RandomState) -> HingeFit:
+    """Grow forward and prune backward, as MARS does, until that no longer lowers the criterion."""
+    samples, dimension = best.samples, best.gates.shape[1] - 1
+    price = _penalty(samples) * (len(samples.floor) + dimension)
+    room = min(
+        (len(samples) - samples.n_regressors) // (dimension + 3), _most_hinges(dimension) - 1
+    )
+    rank = partial(_rank, samples, fewest=fewest, most=most)
+    best = best.refined(price / 4)
+    while True:
+        fit, top, misses = best, best, 0
+        while misses < _PATIENCE and len(fit.gates) < room:
+            fit = fit.grown(price, rng).refined(price / 4)
+            # Growth may pass the limit, so that pruning can choose which hinges to keep.
+            is_better = rank(fit, most=2 * most) < rank(top, most=2 * most)
+            top, misses = (fit, 0) if is_better else (top, misses + 1)
+        while len(top.gates) and rank(smaller := top.pruned().refined(price / 4)) < rank(top):
+            top = smaller
+        *misfit, criterion = rank(best)
+        if rank(top) >= (*misfit, criterion - price):
+            return min(best, top, key=rank)
+        best = top
+
+
+def _most_hinges(dimension: int) -> int:
+    """Return the number of hinges that can cut no more than `MAX_CELLS` cells."""
+    sizes = range(MAX_CELLS if dimension else 0)
+    return bisect(sizes, MAX_CELLS, key=lambda h: sum(comb(h, i) for i in range(dimension + 1))) - 1
+
+
+def _penalty(samples: Samples) -> float:
+    return float(BOUNDARY_PRICE * np.log(len(samples)))
+
+
+def _scaled_hinges(fit: HingeFit, coordinates: Coordinates) -> Hinges:
+    coef, intercept = coordinates.scaled_laws(fit.coef[None, : fit.samples.n_regressors])
+    normals = fit.gates[:, :-1] @ coordinates.to_switches.T
+    lengths = np.linalg.norm(normals, axis=1, keepdims=True)
+    return Hinges(
+        np.column_stack([coef[0], intercept[0]]),
+        np.column_stack([normals, fit.gates[:, -1]]) / lengths,
+        fit.gains * coordinates.error_scale * lengths,
+    )

@@ -6,10 +6,10 @@ import numpy as np
 
 from proxfuse import Array, Graph, Huber, Indices, Problem, Rowwise, solve
 
+from ..models.grams import group_grams, least_squares
+from ..models.samples import Samples
 from ..pipeline.fusion import FusionPath, fusing_lam, fusion_path
 from ..specs.pwa import pwa_problem
-from .grams import group_grams, least_squares
-from .samples import Samples
 
 # Reweighting measures the jumps at this share of the λ that fuses everything.
 _PILOT = 0.03

@@ -1,6 +1,7 @@
 """Piecewise-affine regression that finds its own modes."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from numbers import Integral
 from typing import Literal, Self
 
@@ -10,12 +11,13 @@ from sklearn.utils import check_random_state, check_scalar
 
 from proxfuse import Array, Indices
 
+from ..models.samples import Samples, prepare, standardised, without_wild_values
 from ..parallel import accepts_dask
 from ..pipeline.fusion import FusionPath
 from .affine_laws import AffineLaws
+from .candidates import Candidate
 from .continuous import continuous_map
 from .route import Route, scaled_map
-from .samples import prepare, standardised, without_wild_values
 
 
 class PWARegressor(AffineLaws):
@@ -91,7 +93,7 @@ class PWARegressor(AffineLaws):
         n_modes: int | None = None,
         lam: float | None = None,
         *,
-        max_modes: int = 20,
+        max_modes: int | None = None,
         switch_on: Sequence[int | str] | None = None,
         continuous: bool = False,
         robust: bool = False,
@@ -122,24 +124,27 @@ class PWARegressor(AffineLaws):
         if robust:
             Y = without_wild_values(Y, np.quantile(Y, [0.05, 0.95], axis=0))
 
+        samples, coordinates = prepare(X, Y, switching, robust)
+        features, outputs = coordinates.features, coordinates.outputs
+        route = Route(**{name: getattr(self, name) for name in Route.__dataclass_fields__})
+        route = replace(route, max_modes=self.max_modes or 20)
         if self.continuous:
-            (inputs, features), (targets, outputs) = standardised(X), standardised(Y)
-            limits = self.n_modes, self.max_modes
-            hinges = continuous_map(inputs, targets, switching, *limits, robust, rng)
-            cells = hinges.cells()
-            scaled, path = hinges.to_piecewise_affine(cells), None
-            order = _by_position(inputs[:, switching[0]], scaled.modes(inputs), scaled.n_modes)
-            regions = hinges.regions(cells)
+
+            def partitions(samples: Samples, most: int) -> list[Candidate]:
+                found, count, _ = replace(route, max_modes=most).finalists(
+                    samples, coordinates, rng
+                )
+                return [found[k] for k in found if count - 2 <= k <= min(count + 1, most)]
+
+            limits = self.n_modes, self.n_modes or self.max_modes
+            scaled, regions = continuous_map(samples, coordinates, *limits, partitions, rng)
+            path = None
         else:
-            samples, coordinates = prepare(X, Y, switching, robust)
-            route = Route(**{name: getattr(self, name) for name in Route.__dataclass_fields__})
             found, path = route.fit(samples, coordinates, rng)
-            features, outputs = coordinates.features, coordinates.outputs
             scaled = scaled_map(found.mixture, coordinates)
-            order = _by_position(
-                samples.switches @ samples.axes[:, 0], found.labels, scaled.n_modes
-            )
             regions = scaled.regions()
+        inputs = standardised(X)[0]
+        order = _by_position(inputs[:, switching[0]], scaled.modes(inputs), scaled.n_modes)
 
         self.model_ = scaled.reordered(order).unscaled(features, outputs)
         self.regions_ = [regions[mode].unscaled(features) for mode in order]
@@ -162,7 +167,8 @@ class PWARegressor(AffineLaws):
     def _check_parameters(self) -> None:
         if self.n_modes is not None:
             check_scalar(self.n_modes, "n_modes", Integral, min_val=1)
-        check_scalar(self.max_modes, "max_modes", Integral, min_val=1)
+        if self.max_modes is not None:
+            check_scalar(self.max_modes, "max_modes", Integral, min_val=1)
         if self.init not in ("fusion", "kmeans"):
             raise ValueError(f"init must be 'fusion' or 'kmeans', not {self.init!r}.")
 

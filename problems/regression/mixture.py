@@ -14,8 +14,9 @@ from scipy.linalg.lapack import dposv
 
 from proxfuse import Array, Indices, compiled, in_chunks
 
-from .grams import STUDENT_DOF, add_row, group_grams, least_squares
-from .samples import Samples
+from ..models.grams import add_row, group_grams, least_squares
+from ..models.noise import STUDENT_DOF
+from ..models.samples import Samples
 
 # A Newton step about doubles a gate, so this many make it as sharp as any data needs.
 MAX_STEPS = 40

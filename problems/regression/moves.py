@@ -4,10 +4,10 @@ import numpy as np
 
 from proxfuse import Array, Indices
 
+from ..models.grams import group_grams, least_squares
+from ..models.samples import Samples
 from .candidates import Candidate, mode_price
-from .grams import group_grams, least_squares
 from .mixture import Mixture
-from .samples import Samples
 
 # Where a mode may be cut, as shares of its samples: densest at the ends, where rare modes hide.
 _CUTS = (1 - np.cos(np.linspace(0, np.pi, 21))) / 2

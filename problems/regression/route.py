@@ -8,12 +8,12 @@ import numpy as np
 from proxfuse import Array, Indices, knn_graph
 
 from ..models.partition import PiecewiseAffine
+from ..models.samples import Coordinates, Samples
 from ..parallel import without_openmp
 from ..pipeline.fusion import FusionPath
 from .candidates import Candidate, hardened, largest_groups
 from .convex_step import fused_groupings
 from .mixture import Mixture, mixture_of_groups
-from .samples import Coordinates, Samples
 from .search import Search, polished, shared_laws
 
 _NEIGHBOURS = 6

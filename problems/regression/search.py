@@ -8,11 +8,11 @@ import numpy as np
 
 from proxfuse import Array, Indices
 
+from ..models.samples import Samples
 from ..parallel import run_jobs
 from .candidates import Candidate, hardened, law_price, mode_price, refined
 from .mixture import Mixture, climb
 from .moves import all_merges, halved, merges, pooling_losses, removal, splits
-from .samples import Samples
 
 # Merges, and splits, that are refined for each candidate close to the best.
 _TRIES = 2

@@ -9,11 +9,12 @@ from scipy.optimize import linprog
 from scipy.special import log_softmax, logsumexp
 
 from proxfuse.problems import datasets
+from proxfuse.problems.models.grams import group_grams, least_squares
+from proxfuse.problems.models.noise import student_deviance
 from proxfuse.problems.models.partition import PiecewiseAffine
+from proxfuse.problems.models.samples import prepare
 from proxfuse.problems.pipeline.scaling import Scaling
-from proxfuse.problems.regression.grams import group_grams, least_squares, student_misfit
 from proxfuse.problems.regression.mixture import Mixture, expectations
-from proxfuse.problems.regression.samples import prepare
 
 
 def random_map(rng, n_modes=6, n_features=2):
@@ -90,11 +91,11 @@ def test_least_squares_from_grams_agrees_with_lstsq_even_when_collinear():
         np.testing.assert_allclose(squares[group], ((Y - A @ law) ** 2).sum(axis=0))
 
 
-def test_student_misfit_is_on_the_gaussian_scale():
+def test_student_deviance_is_on_the_gaussian_scale():
     errors, variance = np.random.default_rng(0).normal(size=(20, 2)), np.array([0.5, 3.0])
     density = stats.multivariate_t(shape=np.diag(variance), df=3).logpdf(errors).sum()
     expected = -2 * density - errors.size * np.log(2 * np.pi)
-    assert student_misfit(errors, variance) == pytest.approx(expected)
+    assert student_deviance(errors, variance) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("robust", [False, True])
