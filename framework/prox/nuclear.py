@@ -1,13 +1,17 @@
 """The sum of singular values."""
 
+from contextlib import suppress
 from math import prod
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..arrays import Array, finite_array, flat, non_negative
+from ..arrays import Array, finite_array, flat, non_negative, norm
 from .base import Prox
+
+# From this size on, so many steps on a twelfth of the columns cost less than all the eigenvectors.
+_PARTIAL_SIZE, _PARTIAL_STEPS, _PARTIAL_SHARE = 150, 10, 12
 
 
 class Nuclear(Prox):
@@ -63,8 +67,32 @@ class Nuclear(Prox):
         gram = tall.T @ tall
         if not np.isfinite(gram).all():
             return np.full(x.size, np.nan)
-        squares, vectors = np.linalg.eigh(gram)
-        values, threshold = np.sqrt(squares.clip(0)), self.weight * steps[0]
-        kept, factors = vectors[:, values > threshold], 1 - threshold / values[values > threshold]
-        shrunk = tall @ (kept * factors @ kept.T)
+        threshold = self.weight * steps[0]
+        squares, vectors = _eigenpairs_above(gram, threshold**2)
+        shrunk = np.linalg.multi_dot([tall, vectors * (1 - threshold / squares**0.5), vectors.T])
         return flat((shrunk if tall is matrix else shrunk.T) + self.centre)
+
+
+def _eigenpairs_above(gram: Array, least: float) -> tuple[Array, Array]:
+    """Return all the eigenvalues above ``least``, and their vectors in columns.
+
+    When they are few, subspace iteration finds them, and a Cholesky factorisation proves that what
+    it leaves of the matrix has no other. Otherwise the whole matrix is decomposed.
+    """
+    size, width = len(gram), len(gram) // _PARTIAL_SHARE
+    images = gram[:, np.argsort(-gram.diagonal())[:width]]
+    for _ in range(_PARTIAL_STEPS if size >= _PARTIAL_SIZE else 0):
+        basis = np.linalg.qr(images).Q
+        images = gram @ basis
+        values, rotation = np.linalg.eigh(basis.T @ images)
+        if values[0] > least:
+            break
+        kept = rotation[:, values > least]
+        values, vectors = values[values > least], basis @ kept
+        if norm(images @ kept - vectors * values) <= size * np.finfo(float).eps * norm(values):
+            with suppress(np.linalg.LinAlgError):
+                np.linalg.cholesky(least * np.eye(size) - gram + vectors * values @ vectors.T)
+                return values, vectors
+            break
+    values, vectors = np.linalg.eigh(gram)
+    return values[values > least], vectors[:, values > least]
