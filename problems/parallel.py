@@ -10,9 +10,10 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from joblib import effective_n_jobs
 from sklearn.utils.parallel import Parallel, delayed
+from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import ThreadpoolController
 
-from proxfuse import single_threaded
+from proxfuse import Array, single_threaded
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
@@ -88,20 +89,75 @@ def without_openmp() -> Iterator[None]:
         yield
 
 
+def is_dask(X: object) -> bool:
+    """Whether ``X`` is a Dask array or data frame."""
+    return hasattr(X, "to_delayed")
+
+
 def accepts_dask(method: Method) -> Method:
-    """Let a fitted model's row-by-row ``method(X)`` map lazily over the chunks of a Dask array."""
+    """Let a fitted model's row-by-row ``method(X)`` map lazily over a Dask array or data frame.
+
+    The result is a Dask array with the same chunks of rows.
+    """
 
     @wraps(method)
     def dispatch(model: Any, X: Any) -> Any:
-        if not hasattr(X, "map_blocks"):
+        if not is_dask(X):
             return method(model, X)
-        model, rows = copy(model), X.rechunk({1: -1})  # A later fit must not change the result.
-        sample = np.asarray(method(model, np.ones((1, X.shape[1]), X.dtype)))
-        return rows.map_blocks(
-            lambda chunk: np.asarray(method(model, chunk)) if len(chunk) else sample[:0],
-            chunks=(rows.chunks[0], *sample.shape[1:]),
-            drop_axis=[1] if sample.ndim == 1 else [],
-            meta=sample[:0],
-        )
+        model, ones = snapshot(model), np.ones((1, X.shape[1]))
+
+        def apply(chunk: Any) -> Array:
+            return np.asarray(method(model, chunk)) if len(chunk) else empty
+
+        if hasattr(X, "map_partitions"):
+            import pandas as pd
+
+            empty: Array = apply(pd.DataFrame(ones, columns=X.columns).astype(X.dtypes))[:0]
+            return X.map_partitions(apply, meta=empty, enforce_metadata=False)
+        rows, empty = X.rechunk({1: -1}), apply(ones.astype(X.dtype))[:0]
+        chunks, dropped = (rows.chunks[0], *empty.shape[1:]), [1] if empty.ndim == 1 else []
+        return rows.map_blocks(apply, chunks=chunks, drop_axis=dropped, meta=empty)
 
     return cast(Method, dispatch)
+
+
+class PerSample:
+    """Declares a fitted attribute with a row for each sample: ``labels_ = PerSample("predict")``.
+
+    A fit in memory assigns the attribute as usual. After a fit to Dask data, reading it applies
+    the named method to that data, lazily.
+    """
+
+    def __init__(self, method: str) -> None:
+        self.method = method
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, model: Any, owner: type | None = None) -> Any:
+        if model is None:
+            return self
+        if hasattr(model, "_lazy_data"):
+            return getattr(model, self.method)(model._lazy_data)
+        check_is_fitted(model)
+        raise AttributeError(
+            f"{self.name} is not stored: this model was fitted to Dask data, and a saved model "
+            f"omits the results that have a row for each sample. Call {self.method}(X) on the data."
+        )
+
+
+def snapshot(model: Any) -> Any:
+    """Copy a fitted model without its per-sample results, to be sent to workers.
+
+    Later fits of the original do not change the copy.
+    """
+    light = copy(model)
+    drop_per_sample(light)
+    return light
+
+
+def drop_per_sample(model: Any) -> None:
+    """Remove a model's `PerSample` results, stored or lazy."""
+    for name in list(vars(model)):
+        if name == "_lazy_data" or isinstance(getattr(type(model), name, None), PerSample):
+            delattr(model, name)
