@@ -2,14 +2,18 @@
 
 from functools import cache
 from itertools import combinations, pairwise
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 
+from proxfuse import ADMM
 from proxfuse.problems import SegmentedRegression
 from proxfuse.problems.datasets import make_jumping_arx
-from proxfuse.problems.regression.samples import prepare
-from proxfuse.problems.sysid.segments.search import Record
+from proxfuse.problems.models.samples import prepare
+from proxfuse.problems.sysid.segments.record import Record
+from proxfuse.problems.sysid.segments.search import Search
 
 LEVELS = np.repeat([0.0, 4.0, -1.0, 8.0], [300, 100, 400, 200])
 BREAKS = [300, 400, 800]
@@ -32,24 +36,27 @@ def test_finds_the_jumps_of_an_arx_system_and_each_model(n_jumps):
     assert np.std(model.predict(data.X, model.labels_) - data.y) < 0.11
 
 
-@pytest.mark.parametrize("seed", range(6))
-def test_pruned_search_equals_exhaustive_search(seed):
+@pytest.mark.parametrize("own_noise", [False, True])
+@pytest.mark.parametrize("seed", range(4))
+def test_pruned_search_equals_exhaustive_search(seed, own_noise):
     rng = np.random.default_rng(seed)
     samples, _ = prepare(rng.normal(size=(18, 1)), rng.normal(size=(18, 1)), np.arange(0), False)
-    record, price = Record(samples, 3), rng.uniform(0.1, 2)
+    record, weight = Record(samples, 3, own_noise), rng.uniform(2, 30)
 
     @cache
     def segment_cost(start, stop):
         cost = squared_error(samples.regressors[start:stop], samples.outputs[start:stop])
-        return cost + price if stop - start >= 3 else np.inf
+        n = stop - start
+        cost = n * np.log(cost / n + 0.1) if own_noise else cost
+        return weight * cost + record.penalty if n >= 3 else np.inf
 
     def total(edges):
         return sum(segment_cost(*pair) for pair in pairwise(edges))
 
     subsets = (cuts for count in range(6) for cuts in combinations(range(3, 16), count))
     best = min(total((0, *cuts, 18)) for cuts in subsets)
-    every_row = np.arange(19)
-    assert total(record.cheapest(every_row, record.grams(every_row), price)) == pytest.approx(best)
+    found = Search(record, None, np.arange(19)).best(np.array([weight]), np.array([0.1]))
+    assert total(found) == pytest.approx(best)
 
 
 @pytest.mark.parametrize("n_segments", [2, 3])
@@ -62,7 +69,7 @@ def test_a_given_count_reaches_the_least_squares_optimum(seed, n_segments):
         return sum(len(p) * p.var() if len(p) >= 3 else np.inf for p in parts)
 
     best = min(combinations(range(3, 43), n_segments - 1), key=total)
-    model = SegmentedRegression(n_segments, robust=False).fit(None, y)
+    model = SegmentedRegression(n_segments, robust=False, trend=False).fit(None, y)
     np.testing.assert_array_equal(model.breakpoints_, best)
 
 
@@ -162,3 +169,53 @@ def test_predict_continues_the_last_segment_or_takes_the_given_ones():
             model.predict(data.X, segments)
     with pytest.raises(ValueError, match="4 features"):
         model.predict(None)
+
+
+@pytest.mark.parametrize(("memory", "white"), [(0.5, 0), (0.93, 0), (0.95, 3)])
+def test_correlated_noise_is_not_cut_up(memory, white):
+    swings = lfilter([1], [1, -memory], noise(5, 3000)) + white * noise(6, 3000)
+    model = SegmentedRegression().fit(None, swings + 5 * swings.std() * (np.arange(3000) >= 1100))
+    assert (model.breakpoints_.tolist(), model.stationary_) == ([1100], True)
+    assert not model.trend_.any()
+
+
+def test_a_small_step_in_white_noise_is_found_beside_a_huge_one():
+    y = noise(4, 3000) + np.repeat([0, 0.5, 500], 1000)
+    np.testing.assert_allclose(
+        SegmentedRegression().fit(None, y).breakpoints_, [1000, 2000], atol=40
+    )
+
+
+def test_slopes_are_found_unaided_and_continued():
+    clean = np.interp(np.arange(700), [0, 250, 700], [3, 28, 19])
+    model = SegmentedRegression().fit(None, clean[:600] + noise(1, 600) / 5)
+    np.testing.assert_allclose(model.breakpoints_, [250], atol=8)
+    np.testing.assert_allclose(model.trend_, [0.1, -0.02], atol=0.001)
+    np.testing.assert_allclose(model.intercept_, clean[[0, *model.breakpoints_]], atol=0.5)
+    np.testing.assert_allclose(model.predict(None), clean[:600], atol=0.5)
+    np.testing.assert_allclose(model.predict(None, [1] * 100, start=600), clean[600:], atol=0.1)
+    assert not SegmentedRegression(trend=False).fit(None, clean).trend_.any()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_random_walk_is_recognised_and_gets_few_segments(seed):
+    model = SegmentedRegression().fit(None, np.cumsum(noise(seed, 400)))
+    assert not model.stationary_
+    assert model.n_segments_ < 10
+
+
+def test_a_change_of_variance_is_a_breakpoint_on_request():
+    y = noise(2, 1500) * np.repeat([1, 3, 0.5], 500)
+    model = SegmentedRegression(variance=True).fit(None, y)
+    np.testing.assert_allclose(model.breakpoints_, [500, 1000], atol=10)
+    np.testing.assert_allclose(model.noise_, [1, 3, 0.5], rtol=0.1)
+    assert SegmentedRegression(variance=True).fit(None, noise(3)).n_segments_ == 1
+
+
+def test_the_solver_is_used_and_a_huge_problem_is_refused():
+    y = LEVELS + noise(0) / 2
+    engine = Mock(wraps=ADMM())
+    assert SegmentedRegression(lam=5.0, solver=engine).fit(None, y).breakpoints_.tolist() == BREAKS
+    assert engine.method_calls
+    with pytest.raises(ValueError, match="Leave out lam"):
+        SegmentedRegression(lam=5.0, robust=False).fit(noise(0, (500, 60)), noise(1, (500, 60)))

@@ -1,5 +1,7 @@
 """Saved models of segmentation."""
 
+import numpy as np
+
 from ..plain import Saved
 
 ESTIMATORS = ("SegmentedRegression",)
@@ -7,4 +9,7 @@ RECORDS: dict[str, tuple[str, ...]] = {}
 
 
 def migrate(model: Saved) -> None:
-    """Bring an estimator of format 1 or 2 to today's attributes."""
+    """Bring an estimator of format 1 or 2, whose segments had no slopes, to today's attributes."""
+    model.parameters["trend"] = False
+    slopes = np.zeros(model.fitted["intercept_"].shape)
+    model.fitted |= {"trend_": slopes, "noise_": None, "stationary_": None}

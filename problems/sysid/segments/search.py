@@ -1,166 +1,138 @@
-"""Choosing breakpoints: the best subset of the proposed cuts, each then moved to its best row."""
+"""The best segmentation at a given noise level: a subset of proposed cuts, each then made exact."""
 
-from dataclasses import dataclass, replace
-from typing import Self
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from proxfuse import Array, Indices, in_chunks
 
-from ...regression.grams import group_grams, least_squares
-from ...regression.samples import Samples
-from .costs import best_cuts, cheapest_partition
-from .noise import blocks
+from .costs import best_cuts, cheapest_partition, stretch_cost
+from .record import Record
 
-# A breakpoint is the best of N positions, so it fits noise as well as two parameters do.
-_POSITION_PRICE = 2
-# A window is tried at this many cuts. Those that are chosen get an exact position afterwards.
-_CUTS_PER_WINDOW = 16
-_CUTS_PER_SCAN = 2048
-# A cut that earns less than this share of the price, in a window of its own, is never chosen.
+# A window is tried at few cuts. Those that are chosen are then scanned on ever finer grids.
+_CUTS_PER_WINDOW, _CUTS_PER_SCAN = 16, 256
+# A cut that saves less than this share of the penalty, in a window of its own, is never chosen.
 _PROMISING = 0.3
 # Cuts kept for each segment that the user asks for: every scale of window proposes a few.
 _CUTS_PER_SEGMENT = 40
-# The noise level and the breakpoints settle in two or three rounds.
-_MAX_ROUNDS = 10
 _BISECTIONS = 40
 
 
-@dataclass(frozen=True)
-class Record:
-    """Samples in the order of time. A segmentation is its edges: 0, the breakpoints, and N."""
+class Search:
+    """Finds segmentations of a record, with ``n_segments`` or with the least penalised cost.
 
-    samples: Samples
-    min_size: int
+    The cuts on offer are ``proposed``, or else the best cuts in windows of all scales, as in seeded
+    binary segmentation. ``weights`` and ``floors`` define the cost, as in `costs`.
+    """
 
-    @property
-    def price(self) -> float:
-        """The cost of one more segment, by the modified Bayesian information criterion."""
-        n_parameters = self.samples.n_regressors * len(self.samples.floor)
-        return float((n_parameters + _POSITION_PRICE) * np.log(len(self.samples)))
+    def __init__(self, record: Record, n_segments: int | None, proposed: Indices | None) -> None:
+        self.record, self.n_segments, self.proposed = record, n_segments, proposed
 
-    def grams(self, edges: Indices) -> Array:
-        """Return the Gram matrix of each segment."""
-        return group_grams(
-            self.samples.rows, self.samples.n_regressors, segment_labels(edges), len(edges) - 1
-        )
+    def best(self, weights: Array, floors: Array) -> Indices:
+        """Return the edges of the best segmentation."""
+        size, count = len(self.record), self.n_segments
+        edges = np.linspace(0, size, (count or 1) + 1).astype(np.intp)
+        if count == 1 or size < 2 * self.record.min_size:
+            return edges
+        floors = floors if self.record.own_noise else floors[:0]
+        if self.proposed is not None:
+            edges = np.union1d(edges, self.proposed)
+        if self.proposed is None or count:
+            cuts, gains, measured_with = self._window_cuts
+            promising = gains * np.max(weights / measured_with) > _PROMISING * self.record.penalty
+            chosen = np.argsort(-gains)[: _CUTS_PER_SEGMENT * count] if count else promising
+            edges = np.union1d(edges, cuts[chosen])
+        if count:
+            return self._pinpointed(self._of_count(edges, weights, floors, count), weights, floors)
+        for _ in range(2):  # Exact positions may leave a breakpoint with nothing to do.
+            grams = self.record.grams(edges)
+            edges = self._cheapest(edges, grams, weights, floors, self.record.penalty)
+            edges = self._pinpointed(edges, weights, floors)
+        return edges
 
-    def noise_variance(self, labels: Indices) -> Array:
-        """Return the variance of the errors, when each group of samples has its own law."""
-        n_groups, n_regressors = int(labels[-1]) + 1, self.samples.n_regressors
-        grams = group_grams(self.samples.rows, self.samples.n_regressors, labels, n_groups)
-        spare = max(len(labels) - n_groups * n_regressors, 1)
-        squares = least_squares(grams)[1].sum(axis=0)
-        return np.asarray(np.maximum(squares / spare, self.samples.floor))
-
-    def in_noise_units(self, variance: Array) -> Self:
-        """Divide the outputs by their noise levels."""
-        scale = np.concatenate([np.ones(self.samples.n_regressors), np.sqrt(variance)])
-        return replace(self, samples=replace(self.samples, rows=self.samples.rows / scale))
-
-    def best_cuts(self, *columns: ArrayLike) -> tuple[Indices, Array]:
-        """Return the best cut, and its gain, in windows (start, stop, first, last, stride)."""
-        windows, rows = np.column_stack(np.broadcast_arrays(*columns)), self.samples.rows
-        cuts, gains = np.empty(len(windows), np.intp), np.empty(len(windows))
-        n_regressors = self.samples.n_regressors
-        cost = 4 * int(windows[0, 1] - windows[0, 0]) * rows.shape[1] * n_regressors
-        in_chunks(best_cuts, len(windows), rows, n_regressors, windows, cuts, gains, cost=cost)
-        return cuts, gains
-
-    def window_cuts(self) -> tuple[Indices, Array]:
-        """Return the best cut, and its gain, in half-overlapping windows of every scale."""
-        size, length, found = len(self.samples), self.min_size, []
+    @cached_property
+    def _window_cuts(self) -> tuple[Indices, Array, Array]:
+        """The best cut in half-overlapping windows of every scale, its gain, and the weights."""
+        record, found = self.record, []
+        size, length, least = len(record), record.min_size, record.min_size
+        weights, floors = 1 / record.local_variance, record.samples.floor[:0]
+        if record.own_noise:
+            weights, floors = np.ones_like(weights), record.samples.floor
         while length < size:
-            length = min(max(2 * length, 4 * self.min_size), size)
+            length = min(max(2 * length, 4 * least), size)
             starts = np.append(np.arange(0, size - length, length // 2), size - length)
             stops, stride = starts + length, max(length // _CUTS_PER_WINDOW, 1)
-            first, last = starts + self.min_size, stops - self.min_size
-            found.append(self.best_cuts(starts, stops, first, last, stride))
-        cuts, gains = zip(*found, strict=True)
-        return np.concatenate(cuts), np.concatenate(gains)
+            windows = (starts, stops, starts + least, stops - least, stride)
+            found.append(self._best_cuts(weights, floors, *windows))
+        cuts, gains = map(np.concatenate, zip(*found, strict=True))
+        return cuts, gains, weights
 
-    def cheapest(self, edges: Indices, grams: Array, price: float) -> Indices:
-        """Return the best subset of ``edges`` at the given price of a segment."""
-        previous = cheapest_partition(grams, self.min_size, edges, price)
+    def _best_cuts(
+        self, weights: Array, floors: Array, *columns: ArrayLike
+    ) -> tuple[Indices, Array]:
+        """Return the best cut, and its gain, in windows (start, stop, first, last, stride)."""
+        windows, rows = np.column_stack(np.broadcast_arrays(*columns)), self.record.samples.rows
+        cuts, gains = np.empty(len(windows), np.intp), np.empty(len(windows))
+        cost = (
+            4
+            * int(windows[0, 1] - windows[0, 0])
+            * rows.shape[1]
+            * self.record.samples.n_regressors
+        )
+        in_chunks(best_cuts, len(windows), rows, weights, floors, windows, cuts, gains, cost=cost)
+        return cuts, gains
+
+    def _cheapest(
+        self, edges: Indices, grams: Array, weights: Array, floors: Array, penalty: float
+    ) -> Indices:
+        """Return the best subset of ``edges`` at the given penalty for a segment."""
+        previous = cheapest_partition(grams, weights, floors, self.record.min_size, edges, penalty)
         chosen = [len(edges) - 1]
         while chosen[-1] > 0:
             chosen.append(previous[chosen[-1]])
         return edges[chosen[::-1]]
 
-    def cheapest_of_count(self, edges: Indices, n_segments: int) -> Indices:
-        """Return the subset of ``edges`` for ``n_segments``, by bisection on the price."""
-        grams = self.grams(edges)
-        high = float(np.arcsinh(1 + np.sum(self.samples.outputs**2)))
-        low = -high  # A negative price gives as many segments as fit.
-        enough = self.cheapest(edges, grams, np.sinh(low))
+    def _of_count(self, edges: Indices, weights: Array, floors: Array, count: int) -> Indices:
+        """Return the subset of ``edges`` for ``count`` segments, by bisection on the penalty."""
+        grams = self.record.grams(edges)
+        high = float(np.arcsinh(len(self.record) * np.max(weights / self.record.samples.floor)))
+        low = -high  # A negative penalty gives as many segments as fit.
+        enough = self._cheapest(edges, grams, weights, floors, np.sinh(low))
         for _ in range(_BISECTIONS):
-            if len(enough) == n_segments + 1:
+            if len(enough) == count + 1:
                 break
             middle = (low + high) / 2
-            chosen = self.cheapest(edges, grams, np.sinh(middle))
-            if len(chosen) > n_segments:
+            chosen = self._cheapest(edges, grams, weights, floors, np.sinh(middle))
+            if len(chosen) > count:
                 low, enough = middle, chosen
             else:
                 high = middle
-        # No price gives a count that would take only one end of a short excursion.
-        grams = self.grams(enough)
-        while len(grams) > n_segments:
-            alone = least_squares(grams)[1].sum(axis=1)
-            joined = least_squares(grams[:-1] + grams[1:])[1].sum(axis=1)
-            weakest = np.argmin(joined - alone[:-1] - alone[1:])
-            grams[weakest] += grams[weakest + 1]
-            grams, enough = np.delete(grams, weakest + 1, axis=0), np.delete(enough, weakest + 1)
+        # No penalty gives a count that would take only one end of a short excursion.
+        while len(enough) > count + 1:
+            grams, sizes = self.record.grams(enough), np.diff(enough)
+            alone = _costs(grams, sizes, weights, floors)
+            joined = _costs(grams[:-1] + grams[1:], sizes[:-1] + sizes[1:], weights, floors)
+            enough = np.delete(enough, 1 + np.argmin(joined - alone[:-1] - alone[1:]))
         return enough
 
-    def pinpointed(self, edges: Indices) -> Indices:
+    def _pinpointed(self, edges: Indices, weights: Array, floors: Array) -> Indices:
         """Move each breakpoint to the best row between its neighbours, on ever finer grids."""
-        edges = edges.copy()
+        edges, least = edges.copy(), self.record.min_size
         for parity in range(1, min(len(edges) - 1, 3)):  # Alternate breakpoints share no segment.
             moving = np.arange(parity, len(edges) - 1, 2)
             starts, stops = edges[moving - 1], edges[moving + 1]
             reach = stops - starts
             while reach.any():
                 stride, now = reach // _CUTS_PER_SCAN + 1, edges[moving]
-                before = np.minimum(reach, now - starts - self.min_size) // stride * stride
-                last = np.minimum(now + reach, stops - self.min_size)
-                edges[moving] = self.best_cuts(starts, stops, now - before, last, stride)[0]
-                reach = 2 * (stride - 1)
+                first = now - np.minimum(reach, now - starts - least) // stride * stride
+                last = np.minimum(now + reach, stops - least)
+                windows = (starts, stops, first, last, stride)
+                edges[moving] = self._best_cuts(weights, floors, *windows)[0]
+                reach = 8 * (stride - 1)
         return edges
 
 
-def segment_labels(edges: Indices) -> Indices:
-    """Return the segment of each sample."""
-    return np.repeat(np.arange(len(edges) - 1), np.diff(edges))
-
-
-def best_edges(record: Record, proposed: Indices, n_segments: int | None, explore: bool) -> Indices:
-    """Alternate between the best segmentation at a noise level, and the level that it leaves.
-
-    The cuts on offer are ``proposed`` and, with ``explore``, those that windows of all scales find.
-    """
-    size = len(record.samples)
-    variance = record.noise_variance(blocks(size, record.samples.min_size))
-    edges: Indices = np.linspace(0, size, (n_segments or 1) + 1).astype(np.intp)
-    seen = set()
-    for _ in range(_MAX_ROUNDS):
-        scaled = record.in_noise_units(variance)
-        offered = np.union1d(edges, proposed)
-        if explore:
-            cuts, gains = scaled.window_cuts()
-            if n_segments is None:
-                offered = np.union1d(offered, cuts[gains > _PROMISING * record.price])
-            else:
-                offered = np.union1d(
-                    offered, cuts[np.argsort(-gains)[: _CUTS_PER_SEGMENT * n_segments]]
-                )
-        if n_segments is None:
-            edges = scaled.cheapest(offered, scaled.grams(offered), record.price)
-        else:
-            edges = scaled.cheapest_of_count(offered, n_segments)
-        edges = scaled.pinpointed(edges)
-        if edges.tobytes() in seen:
-            break
-        seen.add(edges.tobytes())
-        variance = record.noise_variance(segment_labels(edges))
-    return edges
+def _costs(grams: Array, sizes: Indices, weights: Array, floors: Array) -> Array:
+    work = np.empty(grams.shape[1:])
+    return np.array([stretch_cost(grams, k, n, weights, floors, work) for k, n in enumerate(sizes)])
