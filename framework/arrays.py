@@ -1,6 +1,7 @@
 """Array types, and the check that every array from a user passes."""
 
-from math import sqrt
+from hashlib import sha256
+from math import prod, sqrt
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -28,10 +29,22 @@ def finite_array(values: ArrayLike, name: str, ndim: int | tuple[int, ...] | Non
     Traceback (most recent call last):
     ValueError: y contains NaN at index 1. Remove or replace such values.
     """
+    if np.iscomplexobj(values):
+        raise ValueError(f"{name} must hold real numbers, not {np.asarray(values).dtype}.")
+    return finite_numbers(values, name, ndim)
+
+
+def finite_numbers(
+    values: ArrayLike, name: str, ndim: int | tuple[int, ...] | None = None
+) -> Array:
+    """Do as `finite_array` does, but let complex numbers through."""
+    if np.ma.is_masked(values):
+        raise ValueError(f"{name} has masked entries. Remove or fill them, or use NaN if allowed.")
     given = np.asarray(values)
-    if given.dtype.kind not in "biufO":
+    if given.dtype.kind not in "biufcO":
         raise ValueError(f"{name} must hold real numbers, not {given.dtype}.")
-    array = np.array(given, np.float32 if given.dtype == np.float32 else np.float64, order="C")
+    double = np.complex128 if given.dtype.kind == "c" else np.float64
+    array = np.array(given, given.dtype if given.dtype.char in "fF" else double, order="C")
     allowed = (ndim,) if isinstance(ndim, int) else ndim
     if allowed is not None and array.ndim not in allowed:
         expected = " or ".join(f"{count}-D" for count in allowed)
@@ -59,9 +72,60 @@ def non_negative(values: ArrayLike, name: str) -> Array:
     return array
 
 
+def indices(values: ArrayLike, name: str, size: int | None = None) -> Indices:
+    """Return a copy of a list of indices, refusing any that is not from 0 to ``size`` − 1."""
+    given = np.asarray(values)
+    if given.ndim != 1 or (given.dtype.kind not in "iu" and given.size):
+        raise ValueError(f"{name} must be a list of integers, not {given.dtype} {given.shape}.")
+    outside = given[(given < 0) | (given >= (np.inf if size is None else size))]
+    if outside.size:
+        allowed = "0 upwards" if size is None else f"0 to {size - 1}"
+        raise ValueError(f"{name} has the index {outside[0]}, which is out of range: {allowed}.")
+    return given.astype(np.intp)
+
+
 def flat(x: ArrayLike) -> Array:
     """View ``x`` as the contiguous float64 vector that kernels take, copying only if needed."""
     return np.ascontiguousarray(x, dtype=np.float64).reshape(-1)
+
+
+def as_pairs(x: ArrayLike) -> Array:
+    """View complex numbers as a flat real vector, each real part followed by its imaginary part."""
+    return np.ascontiguousarray(x, dtype=np.complex128).reshape(-1).view(np.float64)
+
+
+def as_complex(pairs: ArrayLike) -> Array:
+    """Undo `as_pairs`."""
+    return flat(pairs).view(np.complex128)
+
+
+def broadcast(values: Array, shape: tuple[int, ...], name: str) -> Array:
+    """Return a value for each entry of ``shape``, flat: by NumPy's rules, or from a flat array."""
+    if values.size == prod(shape) and (values.shape == shape or prod(shape[1:]) == 1):
+        return values.ravel()
+    if values.shape == (prod(shape),):
+        return values
+    try:
+        spread = np.empty(shape, values.dtype)
+        spread[...] = values
+    except ValueError:
+        raise ValueError(
+            f"{name} has shape {values.shape}, which does not fit an array of shape {shape}."
+        ) from None
+    return spread.ravel()
+
+
+def per_entry(values: Array, size: int) -> Array:
+    """Repeat a value for each equal slice over ``size`` entries. A lone value stays alone."""
+    return values if len(values) in (1, size) else np.repeat(values, size // len(values))
+
+
+def digest(*arrays: Array) -> bytes:
+    """Return a hash of the arrays' shapes, types and contents."""
+    hashed = sha256(repr([(array.shape, array.dtype.str) for array in arrays]).encode())
+    for array in arrays:
+        hashed.update(np.ascontiguousarray(array).data)
+    return hashed.digest()
 
 
 def inner(x: Array, y: Array) -> float:

@@ -1,69 +1,44 @@
 """Immutable descriptions of what to minimise."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Any, Self, cast
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike
+from numpy.typing import DTypeLike
 
-from .arrays import Array, flat, non_negative
+from .arrays import Array, flat
+from .declaration import adapted, default_dtype, loss_terms, penalty_terms
 from .losses.base import Loss
-from .losses.foreign import as_loss
-from .operators.foreign import OperatorLike, as_operator
-from .prox.foreign import as_prox
-
-
-@dataclass(frozen=True)
-class Term:
-    """One summand weight·g(Kx): a penalty or a constraint.
-
-    Parameters
-    ----------
-    function : object with ``__call__(x)`` and ``prox(x, tau)``
-        g: one of ours, one of pyproximal's, or your own, on flat arrays.
-    operator : pylops or SciPy operator, or matrix, optional
-        K. Without it the term is g(x).
-    weight : float, default 1
-        Has no effect on a constraint.
-
-    Examples
-    --------
-    >>> from proxfuse import L1, Differences, chain_graph
-    >>> total_variation = Term(L1(0.5), Differences(chain_graph(3)))
-    >>> Problem((3,), terms=[total_variation]).objective([0.0, 4.0, 4.0])
-    2.0
-    """
-
-    function: Any
-    operator: OperatorLike = None
-    weight: float = 1.0
-
-    def __post_init__(self) -> None:
-        non_negative(self.weight, "A term's weight")
-
-    def for_shape(self, shape: tuple[int, ...]) -> "Term":
-        """Adapt the function and the operator to an unknown of this shape."""
-        operator = as_operator(self.operator, shape)
-        function = as_prox(self.function, tuple(operator.dimsd))
-        return Term(function, operator, 1.0 if function.is_constraint else float(self.weight))
+from .prox.smooth import Smooth
+from .term import Term as Term
+from .unknowns import Unknowns
 
 
 @dataclass(frozen=True, init=False)
 class Problem:
-    """Minimise loss(x) + Σ gᵢ(Kᵢx).
+    """Minimise loss(x) + Σ gᵢ(Kᵢx − bᵢ).
 
-    Every part is checked against the shape here, and stored adapted to it.
+    Every part is checked against the shape here, and stored as a function of one real vector.
 
     Parameters
     ----------
-    shape : int or tuple of int
-        Of the unknown x.
-    loss : object with ``__call__(x)`` and ``grad(x)``, optional
-        A smooth function of the flattened unknown.
+    shape : int, tuple of int, or dict
+        Of the unknown x. A dict gives the shapes of several unknowns by name.
+    loss : loss, Term or list, optional
+        One of ours, an object with ``__call__(x)`` and ``grad(x)``, a term, or a list of those to
+        sum. It is what a path never scales.
     terms : iterable of Term
-    dtype : dtype, optional
-        Of the solution; by default that of the loss's targets. The engines work in float64.
+    dtype : dtype or dict, optional
+        Of the solution: by default complex if any targets or offsets are, and in the precision of
+        the loss's targets. The engines work in float64.
+
+    Attributes
+    ----------
+    loss : Loss
+        The smooth part of the loss, with its ``terms``, value and ``grad``.
+    terms : tuple of Term
+        The given terms, followed by the nonsmooth parts of the loss, which are ``fixed``.
 
     Examples
     --------
@@ -73,58 +48,100 @@ class Problem:
     array([2.5, 0. ])
     """
 
-    shape: tuple[int, ...]
+    shape: Any
     loss: Loss
     terms: tuple[Term, ...]
-    dtype: np.dtype[Any]
+    dtype: Any
 
     def __init__(
         self,
-        shape: int | Sequence[int],
+        shape: int | Sequence[int] | Mapping[str, int | Sequence[int]],
         loss: Any = None,
         terms: Iterable[Term] = (),
-        dtype: DTypeLike | None = None,
+        dtype: DTypeLike | Mapping[str, DTypeLike] | None = None,
     ) -> None:
-        sizes = tuple(np.atleast_1d(shape).tolist())
-        if not sizes or not all(isinstance(size, int) and size > 0 for size in sizes):
-            raise ValueError(f"shape must hold positive integers, not {shape}. Is the data empty?")
-        adapted = as_loss(loss, sizes)
-        vars(self).update(
-            shape=sizes,
-            loss=adapted,
-            terms=tuple(_adapt(term, number, sizes) for number, term in enumerate(terms)),
-            dtype=np.dtype(dtype or getattr(adapted, "y", np.empty(0)).dtype),
+        fits, penalties = loss_terms(loss), penalty_terms(terms)
+        unknowns = Unknowns.of(shape, default_dtype(fits, penalties) if dtype is None else dtype)
+        parts = adapted(fits, unknowns, in_loss=True)
+        smooth = [term for term in parts if isinstance(term.function, Smooth)]
+        nonsmooth = [term for term in parts if not isinstance(term.function, Smooth)]
+        self._store(unknowns, Loss(smooth), adapted(penalties, unknowns) + nonsmooth)
+
+    def _store(self, unknowns: Unknowns, loss: Loss, terms: Iterable[Term]) -> None:
+        shapes = {part.name: part.shape for part in unknowns.parts}
+        dtypes = {part.name: part.dtype for part in unknowns.parts}
+        vars(self).update(_unknowns=unknowns, loss=loss, terms=tuple(terms))
+        vars(self).update(shape=shapes.get(None, shapes), dtype=dtypes.get(None, dtypes))
+
+    @property
+    def unknowns(self) -> Unknowns:
+        """Where each unknown lies in the engines' vector."""
+        return cast(Unknowns, vars(self)["_unknowns"])
+
+    def with_parts(
+        self,
+        loss: Iterable[Term] | None = None,
+        terms: Iterable[Term] | None = None,
+        shape: int | Sequence[int] | None = None,
+    ) -> Self:
+        """Replace parts by others that are adapted already, without any check.
+
+        ``loss`` lists smooth terms, and ``shape`` makes the unknown one real array.
+        """
+        problem = object.__new__(type(self))
+        problem._store(
+            self.unknowns if shape is None else Unknowns.of(shape, float),
+            self.loss if loss is None else Loss(loss),
+            self.terms if terms is None else terms,
         )
+        return problem
+
+    @property
+    def size(self) -> int:
+        """The length of the real vector that the engines see."""
+        return self.unknowns.size
 
     @property
     def convex(self) -> bool:
         """Whether every part is convex."""
         return self.loss.convex and all(term.function.convex for term in self.terms)
 
+    def flatten(self, x: Any) -> Array:
+        """Check an array, or a dict of arrays by name, and return it as the engines' vector."""
+        return self.unknowns.flatten(x)
+
+    def unflatten(self, vector: Array) -> Any:
+        """Return the engines' vector as an array, or as a dict of arrays by name."""
+        return self.unknowns.unflatten(vector)
+
     def with_terms(self, *terms: Term) -> Self:
-        """Return the problem with more terms."""
-        return replace(self, terms=(*self.terms, *terms))
+        """Return the problem with more terms, which come before the fixed ones at its end."""
+        count = max((n + 1 for n, term in enumerate(self.terms) if not term.fixed), default=0)
+        added = adapted(penalty_terms(terms, count), self.unknowns)
+        return self.with_parts(terms=(*self.terms[:count], *added, *self.terms[count:]))
 
     def scaled(self, lam: float) -> Self:
-        """Return the problem with every penalty multiplied by ``lam``."""
-        return replace(self, terms=tuple(replace(t, weight=lam * t.weight) for t in self.terms))
+        """Return the problem with every penalty multiplied by ``lam``. The loss stays as it is."""
+        return self.with_parts(
+            terms=[
+                term
+                if term.fixed or term.function.is_constraint
+                else Term(term.function, term.operator, lam * term.weight)
+                for term in self.terms
+            ]
+        )
 
-    def objective(self, x: ArrayLike) -> float:
-        """Return the loss plus the penalties. Constraints are not included."""
-        point = flat(x)
+    def objective(self, x: Any) -> float:
+        """Return the loss plus the penalties, without the constraints.
+
+        x is given as `solve` returns it, or as the engines' vector.
+        """
+        is_vector = not isinstance(x, Mapping) and np.size(x) == self.size and np.isrealobj(x)
+        point = flat(x) if is_vector else self.flatten(x)
         penalties = (term for term in self.terms if term.weight and not term.function.is_constraint)
         return self.loss(point) + float(
             sum(term.weight * term.function(term.operator.times(point)) for term in penalties)
         )
-
-
-def _adapt(term: Term, number: int, shape: tuple[int, ...]) -> Term:
-    if not isinstance(term, Term):
-        raise TypeError(f"terms[{number}] is a {type(term).__name__}. Wrap it: Term(function).")
-    try:
-        return term.for_shape(shape)
-    except ValueError as error:
-        raise ValueError(f"terms[{number}]: {error}") from error
 
 
 @dataclass(frozen=True)

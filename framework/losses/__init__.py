@@ -1,1 +1,1 @@
-"""Smooth terms."""
+"""Data fits."""

@@ -1,117 +1,176 @@
-"""What the engines may ask of a smooth loss."""
+"""The smooth part of a problem, and the base of the losses that users declare."""
 
-from copy import copy
-from typing import Self
+from collections.abc import Iterable
+from functools import reduce
+from operator import add
+from typing import Any
 
 import numpy as np
 import pyproximal
 from numpy.typing import ArrayLike
+from scipy.optimize import minimize
 
-from ..arrays import Array, finite_array, flat, non_negative
-from ..operators.base import Operator
-from ..operators.foreign import OperatorLike, as_operator
+from ..arrays import Array, flat
+from ..operators.foreign import OperatorLike
 from ..operators.identity import Identity
 from ..prox.composed import Composed
-from ..prox.misfits import Misfit
+from ..prox.smooth import Smooth
+from ..term import Term, adapt
+from ..unknowns import Unknowns
 
 
 class Loss(pyproximal.ProxOperator):
-    """A smooth function of a flat array. By itself, it is the zero function."""
+    """Σ weight·f(Ax) over adapted terms, whose functions are `Smooth`. With none it is zero."""
 
-    convex = True
-    non_negative = True
-    is_quadratic = True
-    """Whether `hessian` is exact, rather than a bound or a guess."""
-    strong_convexity = 0.0
-
-    def __init__(self) -> None:
+    def __init__(self, terms: Iterable[Term] = ()) -> None:
         super().__init__(hasgrad=True)
+        self.terms = tuple(terms)
+        self.convex = all(term.function.convex for term in self.terms)
 
     def __call__(self, x: ArrayLike) -> float:
         """Return the value."""
-        return 0.0
-
-    def grad(self, x: ArrayLike) -> Array:
-        """Return the gradient."""
-        return np.zeros(np.size(x))
-
-    def prox(self, x: ArrayLike, tau: float) -> Array:
-        """Minimise f(z) + ‖z − x‖² / 2τ over z, for pyproximal's solvers."""
-        from ..problem import Problem, Term
-        from ..prox.misfits import SquareMisfit
-        from ..solvers.driver import solve
-
         point = flat(x)
-        problem = Problem(point.shape, self, [Term(SquareMisfit(point, 0.5 / tau))])
-        return np.asarray(solve(problem, x0=point, tol=1e-12).x.reshape(np.shape(x)))
-
-    def for_shape(self, shape: tuple[int, ...]) -> Self:
-        """Return the loss as it acts on an unknown of this shape, or refuse the shape."""
-        return self
-
-    def hessian(self, x: Array) -> tuple[Operator, float]:
-        """Return (A, c) such that c·AᵀA describes the curvature."""
-        return Identity(x.shape), 0.0
-
-    def as_term(self) -> tuple[Misfit, Operator] | None:
-        """Return (g, A) if the loss is g(Ax) and g has a prox."""
-        return None
-
-    def as_prox(self) -> Composed | None:
-        """Return the loss as a function with a closed-form prox, if it has one."""
-        return None
-
-
-class PredictionLoss(Loss):
-    """A misfit between the predictions Ax and the targets y."""
-
-    is_quadratic = False
-    misfit: Misfit
-
-    def __init__(self, A: OperatorLike, y: ArrayLike, weight: float) -> None:
-        super().__init__()
-        self.y = np.atleast_1d(finite_array(y, "y"))
-        self.weight = float(non_negative(weight, "weight"))
-        self.operator = Identity(self.y.shape) if A is None else as_operator(A)
-        if self.y.ndim == 2 and self.operator.shape[0] == len(self.y) != self.y.size:
-            self.operator = self.operator.for_shape((*self.operator.dims[:-1], self.y.shape[1]))
-        if self.operator.shape[0] != self.y.size:
-            raise ValueError(
-                f"A makes {self.operator.shape[0]} predictions, but y has shape {self.y.shape}. "
-                "They need the same number of samples."
-            )
-
-    def __call__(self, x: ArrayLike) -> float:
-        """Return the value."""
-        return float(self.misfit(self.operator.times(flat(x))))
+        return float(sum(t.weight * t.function(t.operator.times(point)) for t in self.terms))
 
     def grad(self, x: ArrayLike) -> Array:
         """Return the gradient."""
-        return np.asarray(
-            self.operator.transpose_times(self.misfit.grad(self.operator.times(flat(x))))
-        )
-
-    def prox(self, x: ArrayLike, tau: float) -> Array:
-        """Minimise f(z) + ‖z − x‖² / 2τ over z: in closed form if A has orthogonal rows."""
-        whole = self.as_prox()
-        return super().prox(x, tau) if whole is None else whole.prox(x, tau)
+        point, parts = flat(x), []
+        for term in self.terms:
+            slopes = term.function.grad(term.operator.times(point))
+            parts.append(term.operator.transpose_times(term.weight * slopes))
+        return reduce(add, parts) if parts else np.zeros(point.size)
 
     def as_prox(self) -> Composed | None:
         """Return the loss as a function with a closed-form prox, if A has orthogonal rows."""
-        energies = self.operator.row_energies
-        return None if energies is None else Composed(self.misfit, self.operator, energies)
+        if len(self.terms) != 1 or self.terms[0].operator.row_energies is None:
+            return None
+        (term,) = self.terms
+        if (
+            isinstance(term.function, Smooth)
+            and term.function.curvature(np.zeros(term.operator.shape[0])) is None
+        ):
+            return None
+        return Composed(term.function, term.operator, term.weight)
 
-    def for_shape(self, shape: tuple[int, ...]) -> Self:
-        """Fit the operator to the unknown's shape."""
-        fitted = copy(self)
-        fitted.operator = as_operator(self.operator, shape)
-        self.misfit.for_shape(fitted.operator.dimsd)
-        return fitted
+    def prox(self, x: ArrayLike, tau: float) -> Array:
+        """Minimise f(z) + ‖z − x‖² / 2τ over z, for pyproximal's solvers."""
+        point, whole = flat(x), self.as_prox()
+        if whole is not None:
+            return whole.prox(point, tau).reshape(np.shape(x))
+        if not all(isinstance(term.function, Smooth) for term in self.terms):
+            raise ValueError("A nonsmooth loss has a prox only if A is None or Rowwise.")
 
-    def hessian(self, x: Array) -> tuple[Operator, float]:
-        """Return (A, c) such that c·AᵀA is at least the Hessian everywhere."""
-        return self.operator, self.weight * self.misfit.peak_curvature
+        def cost(move: Array) -> tuple[float, Array]:
+            return tau * self(point + move) + move @ move / 2, tau * self.grad(point + move) + move
 
-    def as_term(self) -> tuple[Misfit, Operator]:
-        """Return the misfit and A."""
-        return self.misfit, self.operator
+        options = {"ftol": 0, "gtol": 0}
+        found = minimize(cost, 0 * point, jac=True, method="L-BFGS-B", options=options)
+        return np.asarray((point + found.x).reshape(np.shape(x)))
+
+    # TRANSITION: what the old solvers ask.
+    non_negative = property(lambda s: all(hasattr(t.function, "peak_curvature") for t in s.terms))
+    is_quadratic = property(
+        lambda s: (
+            not s.terms
+            or (
+                len(s.terms) == 1
+                and s.terms[0].function.is_quadratic
+                and len(s.terms[0].function.curvature(np.zeros(1))) == 1
+            )
+        )
+    )
+    operator = property(lambda s: s.terms[0].operator)
+    strong_convexity = property(
+        lambda s: (
+            s.hessian(None)[1]
+            if s.terms and s.is_quadratic and isinstance(s.operator, Identity)
+            else 0.0
+        )
+    )
+
+    def as_term(self) -> Any:
+        """Return (g, A)."""
+        if (
+            len(self.terms) == 1
+            and self.terms[0].weight == 1
+            and hasattr(self.terms[0].function, "weights")
+        ):
+            return self.terms[0].function, self.operator
+        return None
+
+    def hessian(self, x: Any) -> Any:
+        """Return (A, c)."""
+        if not self.terms:
+            return Identity(x.shape), 0.0
+        term = self.terms[0]
+        if self.is_quadratic:
+            return term.operator, term.weight * term.function.curvature(np.zeros(1))[0]
+        if len(self.terms) == 1 and hasattr(term.function, "peak_curvature"):
+            return (
+                term.operator,
+                term.weight * term.function.weights.max() * term.function.peak_curvature,
+            )
+        gradient, length = self.grad(x), 1e-4 * (np.linalg.norm(x) or 1.0)
+        change = np.random.default_rng(0).standard_normal(x.size)
+        for _ in range(4):
+            change = self.grad(x + change * length / (np.linalg.norm(change) or 1.0)) - gradient
+        curvature = np.linalg.norm(change) / length
+        return Identity(x.shape), curvature if 0 < curvature < np.inf else 1.0
+
+
+class DataFit(pyproximal.ProxOperator):
+    """A loss f(Ax) with a name of its own. In a `Problem` it stands for ``Term(f, A)``.
+
+    It also has a value, a gradient and a prox by itself, for pyproximal's solvers.
+
+    Parameters
+    ----------
+    function : Prox
+        f, which holds the data.
+    A : operator, matrix, name, dict or None
+        As for `Term`.
+    offset : array_like, optional
+
+    Examples
+    --------
+    >>> from proxfuse import PiecewiseLinear
+    >>> class Absolute(DataFit):
+    ...     def __init__(self, A, y):
+    ...         super().__init__(PiecewiseLinear(-1, 1, y), A)
+    >>> Absolute([[1.0], [2.0]], [3.0, 3.0])([1.0])
+    3.0
+    """
+
+    def __init__(self, function: Any, A: OperatorLike, offset: ArrayLike | None = None) -> None:
+        super().__init__(hasgrad=isinstance(function, Smooth))
+        self.term = Term(function, A, offset=offset)
+        self._losses: dict[tuple[int, ...], Loss] = {}
+
+    def _on(self, x: ArrayLike) -> Loss:
+        shape = np.shape(x)
+        if shape not in self._losses:
+            self._losses[shape] = Loss(
+                [adapt(self.term, Unknowns.of(self._unflattened(shape), float))]
+            )
+        return self._losses[shape]
+
+    def _unflattened(self, shape: tuple[int, ...]) -> tuple[int, ...]:
+        """Give a flat x as many columns as the targets have."""
+        targets = getattr(self.term.function, "shape", ())
+        if len(shape) == 1 and len(targets) == 2 and shape[0] % targets[1] == 0:
+            return shape[0] // targets[1], targets[1]
+        return shape
+
+    def __call__(self, x: ArrayLike) -> float:
+        """Return the value."""
+        return self._on(x)(x)
+
+    def grad(self, x: ArrayLike) -> Array:
+        """Return the gradient, flat."""
+        if not self.hasgrad:
+            raise TypeError(f"{type(self).__name__} is not smooth, so it has no gradient.")
+        return self._on(x).grad(x)
+
+    def prox(self, x: ArrayLike, tau: float) -> Array:
+        """Minimise f(Az) + ‖z − x‖² / 2τ over z."""
+        return self._on(x).prox(x, tau)

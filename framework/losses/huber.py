@@ -4,19 +4,18 @@ from numpy.typing import ArrayLike
 
 from ..operators.foreign import OperatorLike
 from ..prox.misfits import HuberMisfit
-from .base import PredictionLoss
+from .base import DataFit
 
 
-class Huber(PredictionLoss):
-    """weight·Σ h(rᵢ) for r = Ax − y, where h(r) is r² within ±δ and 2δ|r| − δ² beyond.
+class Huber(DataFit):
+    """Σ weight·h(rᵢ) for r = Ax − y, where h(r) is r² within ±δ and 2δ|r| − δ² beyond.
 
     Parameters
     ----------
-    A, y
+    A, y, weight
         As for `LeastSquares`.
     delta : float, default 1
         The residual, in the units of y, from which the loss grows only linearly.
-    weight : float, default 1
 
     Examples
     --------
@@ -25,9 +24,6 @@ class Huber(PredictionLoss):
     """
 
     def __init__(
-        self, A: OperatorLike, y: ArrayLike, delta: float = 1.0, weight: float = 1.0
+        self, A: OperatorLike, y: ArrayLike, delta: float = 1.0, weight: ArrayLike = 1.0
     ) -> None:
-        super().__init__(A, y, weight)
-        if not delta > 0:
-            raise ValueError(f"delta must be positive, not {delta}.")
-        self.misfit = HuberMisfit(self.y, self.weight, float(delta))
+        super().__init__(HuberMisfit(y, weight, delta), A)

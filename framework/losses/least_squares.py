@@ -1,23 +1,26 @@
 """The sum of squared residuals."""
 
+import numpy as np
 from numpy.typing import ArrayLike
 
+from ..arrays import finite_numbers
 from ..operators.foreign import OperatorLike
-from ..operators.identity import Identity
 from ..prox.misfits import SquareMisfit
-from .base import PredictionLoss
+from .base import DataFit
 
 
-class LeastSquares(PredictionLoss):
-    """weight·‖Ax − y‖², with no factor ½.
+class LeastSquares(DataFit):
+    """Σ weight·|Ax − y|², with no factor ½.
 
     Parameters
     ----------
-    A : operator, matrix or None
-        None is the identity.
+    A : operator, matrix, name, dict or None
+        As for `Term`. None is the identity.
     y : array_like
-        With several columns, A acts on as many columns of x.
-    weight : float, default 1
+        Real or complex. With several columns, A acts on as many columns of x. The masked entries of
+        a masked array are left out.
+    weight : float or array_like, default 1
+        One for all, one for each row of y, or one for each entry.
 
     Examples
     --------
@@ -26,9 +29,8 @@ class LeastSquares(PredictionLoss):
     (4.0, array([-4., -4.]))
     """
 
-    is_quadratic = True
-
-    def __init__(self, A: OperatorLike, y: ArrayLike, weight: float = 1.0) -> None:
-        super().__init__(A, y, weight)
-        self.misfit = SquareMisfit(self.y, self.weight)
-        self.strong_convexity = 2 * self.weight * isinstance(self.operator, Identity)
+    def __init__(self, A: OperatorLike, y: ArrayLike, weight: ArrayLike = 1.0) -> None:
+        imaginary = None
+        if np.iscomplexobj(y):
+            y, imaginary = np.real(y), 1j * finite_numbers(np.ma.filled(y, 0), "y").imag.ravel()
+        super().__init__(SquareMisfit(y, weight), A, imaginary)

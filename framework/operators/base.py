@@ -1,5 +1,7 @@
 """What the engines may ask of an operator, beyond its products."""
 
+from collections.abc import Hashable
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -17,8 +19,24 @@ _LANCZOS_MARGIN = 1.05
 class Operator(pylops.LinearOperator):
     """A real pylops operator on flat arrays, which may know more about its own structure.
 
-    Its output is seen as ``dimsd[0]`` rows. Wherever a method takes ``weights``, they are the
-    diagonal of a matrix W: one for all of the output, or one for each row.
+    A subclass defines `times` and `transpose_times`. Wherever a method takes ``weights``, they are
+    the diagonal of a matrix W, with one value for each equal slice of the output.
+
+    Parameters
+    ----------
+    dims, dimsd : tuple of int
+        The shapes of x and of Kx.
+
+    Examples
+    --------
+    >>> class Total(Operator):
+    ...     def times(self, x):
+    ...         return x.sum(keepdims=True)
+    ...
+    ...     def transpose_times(self, y):
+    ...         return np.repeat(y, self.shape[1])
+    >>> Total((3,), (1,)) @ np.ones(3)
+    array([3.])
     """
 
     block_size: float = np.inf
@@ -27,8 +45,16 @@ class Operator(pylops.LinearOperator):
     row_energies: Array | None = None
     """The diagonal of KKᵀ, by rows, if that matrix is known to be diagonal."""
 
+    pieces: tuple[tuple["Operator", slice], ...] = ()
+    """With several unknowns, the operator on each, and that unknown's entries in x."""
+
     def __init__(self, dims: tuple[int, ...], dimsd: tuple[int, ...]) -> None:
         super().__init__(dtype=np.float64, dims=dims, dimsd=dimsd, forceflat=True)
+
+    @cached_property
+    def key(self) -> Hashable:
+        """A value that only equal operators share, so that a factorisation can be reused."""
+        return object()
 
     def times(self, x: Array) -> Array:
         """Return Kx, without the checks of ``matvec``."""

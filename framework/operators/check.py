@@ -1,15 +1,17 @@
-"""A test that an operator is real and linear and has the adjoint it claims."""
+"""A test that an operator is linear and has the adjoint it claims."""
 
 from typing import Any
 
 import numpy as np
 from scipy.sparse.linalg import aslinearoperator
 
-from ..arrays import Array, finite_array, norm
+from ..arrays import Array, as_complex, as_pairs, finite_numbers, norm
 
 
 def check_operator(operator: Any, *, rtol: float = 1e-6, random_state: int = 0) -> None:
     """Test on random vectors that K(ax + b) = aKx + Kb and ⟨Kx, y⟩ = ⟨x, Kᵀy⟩.
+
+    For a complex operator, Kᵀ is the conjugate transpose.
 
     Parameters
     ----------
@@ -35,6 +37,11 @@ def check_operator(operator: Any, *, rtol: float = 1e-6, random_state: int = 0) 
     if not hasattr(operator, "matvec"):
         operator = aslinearoperator(operator)
     n_rows, n_columns = operator.shape
+    rng = np.random.default_rng(random_state)
+
+    def draw(size: int, complex_entries: bool) -> Array:
+        pairs = rng.standard_normal(2 * size)
+        return as_complex(pairs) if complex_entries else pairs[:size]
 
     def product(method: str, vector: Array, size: int) -> Array:
         try:
@@ -43,16 +50,29 @@ def check_operator(operator: Any, *, rtol: float = 1e-6, random_state: int = 0) 
             raise ValueError(f"{name} lacks {method}. Define both matvec and rmatvec.") from error
         if np.size(given) != size:
             raise ValueError(f"{name}.{method} returns {np.size(given)} entries, not {size}.")
-        return finite_array(given, f"The output of {name}.{method}").ravel()
+        return finite_numbers(given, f"The output of {name}.{method}").ravel()
 
-    rng = np.random.default_rng(random_state)
-    (x, other), y = rng.standard_normal((2, n_columns)), rng.standard_normal(n_rows)
+    gives_complex = is_complex(operator, product("matvec", draw(n_columns, False), n_rows))
+    takes_complex = gives_complex and getattr(operator, "clinear", True)
+    x, other = (draw(n_columns, takes_complex) for _ in range(2))
+    y = draw(n_rows, gives_complex)
     image, other_image, mixed = (product("matvec", v, n_rows) for v in (x, other, other - 2 * x))
-    if norm(other_image - 2 * image - mixed) > rtol * (norm(image) + norm(other_image)):
-        raise ValueError(f"{name} is not linear. Move any offset into the function of the term.")
+    if _length(other_image - 2 * image - mixed) > rtol * (_length(image) + _length(other_image)):
+        raise ValueError(f"{name} is not linear. Give any offset to the Term instead.")
     back = product("rmatvec", y, n_columns)
     # With unit Gaussian vectors, each side is about as large as the norm of its product.
-    if abs(image @ y - x @ back) > 10 * rtol * (norm(image) + norm(back)):
+    if abs((np.vdot(image, y) - np.vdot(x, back)).real) > 10 * rtol * (
+        _length(image) + _length(back)
+    ):
         raise ValueError(
             f"The adjoint of {name} is wrong: rmatvec must multiply by the transpose of matvec."
         )
+
+
+def is_complex(operator: Any, image: Array) -> bool:
+    """Whether an operator is complex: by its dtype, which is only a label, or by a product."""
+    return bool(np.dtype(getattr(operator, "dtype", float)).kind == "c" or np.iscomplexobj(image))
+
+
+def _length(x: Array) -> float:
+    return norm(as_pairs(x) if np.iscomplexobj(x) else x)

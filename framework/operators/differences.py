@@ -1,6 +1,6 @@
 """Differences along the edges of a graph."""
 
-from collections.abc import Sized
+from collections.abc import Hashable, Sized
 from functools import cached_property
 from math import prod
 from typing import Any
@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from ..arrays import Array, Indices, flat
+from ..arrays import Array, Indices, digest, flat
 from ..graphs.graph import GraphLike, as_graph
 from ..rows import row_norms
 from ..threads import compiled, in_chunks, unrolled
 from .base import Operator
 from .gram import Gram
-from .matrix import sparse_times
+from .matrix import on_columns, sparse_times
 
 
 class Differences(Operator):
@@ -49,6 +49,15 @@ class Differences(Operator):
         offsets = np.arange(0, 2 * n_edges + 1, 2, dtype=np.int32)
         layout = signs, self.graph.edges.ravel(), offsets
         return sp.csc_array(layout, shape=(self.graph.n_nodes, n_edges)).tocsr()
+
+    @cached_property
+    def key(self) -> Hashable:
+        """The edges and the shape."""
+        return "differences", self.dims, digest(self.graph.edges)
+
+    def tosparse(self) -> Any:
+        """Return the matrix."""
+        return on_columns(self._incidence.T, self.width)
 
     def times(self, x: Array) -> Array:
         """Return Kx."""

@@ -1,6 +1,10 @@
 """The operator of a term that has none."""
 
+from math import prod
+from typing import Any
+
 import numpy as np
+import scipy.sparse as sp
 
 from ..arrays import Array
 from .base import Operator
@@ -15,6 +19,7 @@ class Identity(Operator):
 
     def __init__(self, shape: tuple[int, ...]) -> None:
         super().__init__(shape, shape)
+        self.key = "identity", self.shape
 
     def times(self, x: Array) -> Array:
         """Return Kx."""
@@ -23,6 +28,14 @@ class Identity(Operator):
     def transpose_times(self, y: Array) -> Array:
         """Return Kᵀy."""
         return y
+
+    def for_shape(self, shape: tuple[int, ...]) -> "Identity":
+        """Take any shape of the same size."""
+        return Identity(shape) if shape != self.dims and prod(shape) == self.shape[1] else self
+
+    def tosparse(self) -> Any:
+        """Return the matrix."""
+        return sp.eye_array(self.shape[0], format="csr")
 
     def weighs(self, n_weights: int) -> bool:
         """Take a weight for each slice of any size."""

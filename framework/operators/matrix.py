@@ -1,63 +1,128 @@
 """Dense and sparse matrices as operators."""
 
-from collections.abc import Sized
+from collections.abc import Hashable, Sized
 from functools import cached_property
 from math import prod
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
 
-from ..arrays import Array, Indices, flat
+from ..arrays import Array, Indices, digest, flat
 from ..threads import compiled, in_chunks, unrolled
 from .base import Operator
 from .gram import Gram
 
-# A sparse matrix has no usable Gram matrix if forming it takes more products than this.
-_MAX_GRAM_PRODUCTS = 30_000_000
+# A sparse matrix has no usable Gram matrix if forming it takes more time or memory than this.
+_MAX_GRAM_PRODUCTS, _MAX_GRAM_ENTRIES = 1e9, 3e7
+# Below this share of the columns, picking them out is faster than the whole product.
+_FEW_COLUMNS = 0.03
 
 
-class Dense(Operator):
-    """X ↦ AX for a dense A, where X has ``width`` columns."""
+class Matrix(Operator):
+    """X ↦ AX, where X has ``width`` columns. The product is seen in the shape ``dimsd``."""
 
-    def __init__(self, matrix: Array, width: int = 1) -> None:
-        self.matrix, self.width, self.block_size = matrix, width, matrix.shape[1]
-        super().__init__((matrix.shape[1], width), (len(matrix), width))
+    matrix: Any
+
+    def __init__(self, matrix: Any, width: int = 1, dimsd: tuple[int, ...] | None = None) -> None:
+        self._stored, self.width, (self.n_rows, n_columns) = matrix, width, matrix.shape
+        self.is_complex = matrix.dtype.kind == "c"
+        super().__init__((n_columns, width), dimsd or (self.n_rows, width)[: 1 + (width > 1)])
+
+    def for_shape(self, shape: tuple[int, ...]) -> Self:
+        """Act on each column of an unknown that has as many rows as A has columns."""
+        width = prod(shape[1:])
+        if shape[0] != self.dims[0] or len(shape) == 1 or width == self.width > 1:
+            return self
+        return self.widened(width, (self.n_rows, *shape[1:]))
+
+    def widened(self, width: int, dimsd: tuple[int, ...]) -> Self:
+        """Return the same matrix, acting on this many columns."""
+        return type(self)(self._stored, width, dimsd)
+
+    def tosparse(self) -> Any:
+        """Return the matrix that acts on the flattened X."""
+        return on_columns(self.matrix, self.width)
+
+    def weighs(self, n_weights: int) -> bool:
+        """Take a weight for each row of A, or for each run of rows."""
+        return self.n_rows % n_weights == 0
+
+    def _per_row(self, weights: Array) -> Array:
+        return np.repeat(weights, self.n_rows // len(weights))
+
+
+class Dense(Matrix):
+    """X ↦ AX for a dense A."""
+
+    def __init__(self, matrix: Array, width: int = 1, dimsd: tuple[int, ...] | None = None) -> None:
+        self.matrix, self.block_size = matrix, matrix.shape[1]
+        super().__init__(matrix, width, dimsd)
+
+    @cached_property
+    def key(self) -> Hashable:
+        """The matrix and the width."""
+        return self.width, digest(self.matrix)
 
     def times(self, x: Array) -> Array:
-        """Return Kx."""
-        return flat(self.matrix @ x.reshape(self.dims))
+        """Return Kx, from only the columns that it needs if those are few."""
+        columns = x.reshape(self.dims)
+        if np.count_nonzero(x) < _FEW_COLUMNS * len(columns):
+            used = np.flatnonzero(columns.any(axis=1))
+            return flat(self.matrix[:, used] @ columns[used])
+        return flat(self.matrix @ columns)
 
     def transpose_times(self, y: Array) -> Array:
         """Return Kᵀy."""
-        return flat(self.matrix.T @ y.reshape(self.dimsd))
-
-    def for_shape(self, shape: tuple[int, ...]) -> "Dense":
-        """Act on each column of an unknown that has as many rows as A has columns."""
-        return Dense(self.matrix, prod(shape[1:])) if shape[0] == self.dims[0] else self
+        return flat(self.matrix.T @ y.reshape(self.n_rows, self.width))
 
     def gram(self, weights: Array) -> Gram:
         """Return AᵀWA."""
-        weighted = self.matrix * np.sqrt(weights)[:, None]
+        weighted = self.matrix * np.sqrt(self._per_row(weights))[:, None]
         return Gram((weighted.T @ weighted)[None])
 
     def gram_diagonal(self, weights: Array) -> Array:
         """Return the diagonal of AᵀWA."""
+        matrix = self.matrix
         if len(weights) == 1:
-            return np.asarray(weights * np.einsum("ij,ij->j", self.matrix, self.matrix))
-        return np.asarray(np.einsum("i,ij,ij->j", weights, self.matrix, self.matrix))
+            return np.asarray(weights * np.einsum("ij,ij->j", matrix, matrix))
+        return np.asarray(np.einsum("i,ij,ij->j", self._per_row(weights), matrix, matrix))
 
 
-class Sparse(Operator):
-    """X ↦ AX for a sparse A, where X has ``width`` columns."""
+class Sparse(Matrix):
+    """X ↦ AX for a sparse A, which is converted between CSR and CSC only when that is needed."""
 
     def __init__(self, matrix: Any, width: int = 1, dimsd: tuple[int, ...] | None = None) -> None:
-        self.matrix, self.transpose, self.width = matrix.tocsr(), matrix.T.tocsr(), width
-        self.matrix.sum_duplicates()  # Also sorts each row, so that a pair has one spelling.
-        self.transpose.sum_duplicates()
-        if (np.diff(self.matrix.indptr).astype(float) ** 2).sum() <= _MAX_GRAM_PRODUCTS:
-            self.block_size = 1
-        super().__init__((matrix.shape[1], width), dimsd or (matrix.shape[0], width))
+        matrix = matrix if matrix.format == "csc" else matrix.tocsr()
+        if not matrix.has_canonical_format:  # Sorted rows give a pair of columns one spelling.
+            matrix = matrix.copy()
+            matrix.sum_duplicates()
+        super().__init__(matrix, width, dimsd)
+
+    @cached_property
+    def matrix(self) -> Any:
+        """A, in CSR format."""
+        return self._stored.tocsr()
+
+    @cached_property
+    def transpose(self) -> Any:
+        """Aᵀ, in CSR format."""
+        return self._stored.T.tocsr()
+
+    @cached_property
+    def block_size(self) -> float:  # type: ignore[override]
+        """One, unless forming AᵀWA would take too long."""
+        stored = self._stored
+        counts = np.diff(stored.indptr) if stored.format == "csr" else np.bincount(stored.indices)
+        products = (counts.astype(float) ** 2).sum()
+        entries = min(products, self.dims[0] ** 2) / 2
+        return 1 if products <= _MAX_GRAM_PRODUCTS and entries <= _MAX_GRAM_ENTRIES else np.inf
+
+    @cached_property
+    def key(self) -> Hashable:
+        """The matrix and the width."""
+        stored = self._stored
+        return self.dims, self.n_rows, stored.format, digest(*sparse_arrays(stored))
 
     def times(self, x: Array) -> Array:
         """Return Kx."""
@@ -67,50 +132,41 @@ class Sparse(Operator):
         """Return Kᵀy."""
         return sparse_times(self.transpose, y, self.width)
 
-    def for_shape(self, shape: tuple[int, ...]) -> "Sparse":
+    def for_shape(self, shape: tuple[int, ...]) -> Self:
         """Act on each column of the unknown, also when the matrix spells that out as A ⊗ I."""
         width = prod(shape[1:])
-        if shape[0] == self.dims[0]:
-            return self if width == self.width else Sparse(self.matrix, width)
-        if self.matrix.shape[1] == prod(shape) and self.matrix.shape[0] % width == 0:
-            factor = self.matrix[::width, ::width]
-            if (sp.kron(factor, sp.eye_array(width), format="csr") != self.matrix).nnz == 0:
-                return Sparse(factor, width, self.dimsd)
-        return self
-
-    def weighs(self, n_weights: int) -> bool:
-        """Take a weight for each row of A, or for each run of rows."""
-        return bool(self.matrix.shape[0] % n_weights == 0)
+        if width > 1 and self.dims == (prod(shape), 1):
+            factor = column_factor(self.matrix, width)
+            return self if factor is None else type(self)(factor, width, self.dimsd)
+        return super().for_shape(shape)
 
     def gram(self, weights: Array) -> Gram:
         """Return AᵀWA."""
-        pairs, products = self._pair_products
-        couplings = products @ self._per_row(weights)
-        return Gram(self.gram_diagonal(weights).reshape(-1, 1, 1), pairs, couplings)
+        return Gram.of_rows(self.matrix, self.transpose, self._per_row(weights))
 
     def gram_diagonal(self, weights: Array) -> Array:
         """Return the diagonal of AᵀWA."""
         layout = self.transpose.data**2, self.transpose.indices, self.transpose.indptr
         return np.asarray(sp.csr_array(layout, shape=self.transpose.shape) @ self._per_row(weights))
 
-    def _per_row(self, weights: Array) -> Array:
-        return np.repeat(weights, self.matrix.shape[0] // len(weights))
 
-    @cached_property
-    def _pair_products(self) -> tuple[Indices, Any]:
-        """The pairs of columns that share a row, and the map from W to their entries of AᵀWA."""
-        entries, (n_rows, n_columns) = self.matrix.tocoo(), self.matrix.shape
-        numbers = np.arange(entries.nnz)
-        n_partners = self.matrix.indptr[entries.row + 1] - numbers - 1
-        first = np.repeat(numbers, n_partners)
-        second = np.arange(1, len(first) + 1) + np.repeat(
-            numbers + n_partners - n_partners.cumsum(), n_partners
-        )
-        keys = entries.col[first].astype(np.int64) * n_columns + entries.col[second]
-        keys, places = np.unique(keys, return_inverse=True)
-        products = entries.data[first] * entries.data[second], (places, entries.row[first])
-        pairs = np.column_stack(np.divmod(keys, n_columns)).astype(np.int32)
-        return pairs, sp.csr_array(products, shape=(len(keys), n_rows))
+def on_columns(matrix: Any, width: int) -> Any:
+    """Return A ⊗ I in CSR format: A acting on each column of a flattened matrix."""
+    matrix = sp.csr_array(matrix)
+    return matrix if width == 1 else sp.kron(matrix, sp.eye_array(width), format="csr")
+
+
+def column_factor(matrix: Any, width: int) -> Any:
+    """Return A if a CSR matrix is A ⊗ I for this many columns, and otherwise None."""
+    if matrix.shape[0] % width or matrix.shape[1] % width:
+        return None
+    factor = matrix[::width, ::width]
+    return None if (on_columns(factor, width) != matrix).nnz else factor
+
+
+def sparse_arrays(matrix: Any) -> tuple[Array, ...]:
+    """Return the arrays that hold a CSR or CSC matrix."""
+    return matrix.data, matrix.indices, matrix.indptr
 
 
 def sparse_times(matrix: Any, x: Array, width: int) -> Array:

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy.linalg import orth
 
 from ..arrays import Array, finite_array, flat, norm
-from .base import Constraint
+from .base import ROUNDING, Constraint
 
 
 class AffineSet(Constraint):
@@ -27,7 +27,7 @@ class AffineSet(Constraint):
            [ 1.5, -0.5]])
     """
 
-    flat_faces = False
+    flat_faces = False  # TRANSITION
 
     def __init__(self, A: ArrayLike, b: ArrayLike) -> None:
         super().__init__()
@@ -54,6 +54,12 @@ class AffineSet(Constraint):
     def project(self, x: Array) -> Array:
         """Return the nearest point at which every row solves the equations."""
         return flat(self.tangent(x).reshape(-1, len(self.anchor)) + self.anchor)
+
+    def conjugate(self, y: Array) -> float:
+        """Return ⟨y, x⟩ for any x of the set if y is normal to it, and otherwise infinity."""
+        if norm(self.tangent(y)) > ROUNDING * norm(y):
+            return np.inf
+        return float((y.reshape(-1, len(self.anchor)) @ self.anchor).sum())
 
     def tangent(self, x: Array) -> Array:
         """Return the part of a step that keeps the equations true."""

@@ -1,12 +1,13 @@
 """What the engines may ask of a function with a proximal operator."""
 
-from typing import Self
-
 import numpy as np
 import pyproximal
 from numpy.typing import ArrayLike
 
 from ..arrays import Array, flat
+
+ROUNDING = 1e-12
+"""The relative error by which a dual may lie outside the domain of a conjugate."""
 
 
 class Prox(pyproximal.ProxOperator):
@@ -29,15 +30,12 @@ class Prox(pyproximal.ProxOperator):
     convex = True
     is_constraint = False
     """Whether the function is zero on a set and infinite outside it."""
-    non_negative = True
-    flat_faces = True
-    """Whether the function may be linear over a region, along which iterates creep."""
-    vanishes = False
-    """Whether the function is zero everywhere."""
+    non_negative = flat_faces = True  # TRANSITION
+    vanishes = False  # TRANSITION
     n_rows = 1
     """The function is a sum over this many equal slices, each of which may have its own step."""
 
-    def for_shape(self, shape: tuple[int, ...]) -> Self:
+    def for_shape(self, shape: tuple[int, ...]) -> "Prox":
         """Return the function as it acts on an array of this shape, or refuse the shape."""
         return self
 
@@ -46,8 +44,10 @@ class Prox(pyproximal.ProxOperator):
         steps = flat(tau)
         if not (steps > 0).all():
             raise ValueError(f"tau must be positive, not {steps.min()}.")
-        function = self.for_shape(np.shape(x)) if np.ndim(x) > 1 else self
-        return function.minimise(flat(x), steps).reshape(np.shape(x))
+        return self._fitted(x).minimise(flat(x), steps).reshape(np.shape(x))
+
+    def _fitted(self, x: ArrayLike) -> "Prox":
+        return self.for_shape(np.shape(x)) if np.ndim(x) > 1 else self
 
     def minimise(self, x: Array, steps: Array) -> Array:
         """Compute `prox` for a flat array and an array of steps, without checks or side effects."""
@@ -59,6 +59,17 @@ class Prox(pyproximal.ProxOperator):
         `minimise` must accept steps that are inversely proportional to them.
         """
         return np.array([level])
+
+    def conjugate(self, y: Array) -> float | None:
+        """Return g*(y) = sup ⟨y, z⟩ − g(z), which proves convergence, or None if it is unknown."""
+        return None
+
+    def gauge(self, y: Array) -> float:
+        """Return the least t ≥ 0 that makes g*(y / t) finite, where scaling can do that.
+
+        For a norm it is the dual norm. Entries that no scaling can mend are left out.
+        """
+        return 0.0
 
 
 class Constraint(Prox):

@@ -1,14 +1,14 @@
-"""A test that a prox minimises the function it belongs to."""
+"""Tests that a prox or a gradient belongs to its function."""
 
 from itertools import permutations, product
 from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, finite_array, norm
+from ..arrays import Array, finite_array, flat, norm, ratio
 
 # The data's units are unknown, so points and steps are tried over many magnitudes.
-_SCALES = (1e-4, 1e-2, 1.0, 1e2, 1e4)
+SCALES = (1e-4, 1e-2, 1.0, 1e2, 1e4)
 _RELATIVE_STEPS = (0.1, 1.0, 10.0)
 
 
@@ -54,7 +54,7 @@ def check_prox(
     size = int(np.prod(12 if shape is None else shape))
     rng = np.random.default_rng(random_state)
     is_constraint = is_projection(function, size)
-    for scale in _SCALES:
+    for scale in SCALES:
         x = scale * rng.standard_normal(size)
         steps = [scale * step for step in _RELATIVE_STEPS[: 1 if is_constraint else None]]
         answers = [apply_prox(function, x, step) for step in steps]
@@ -70,7 +70,8 @@ def check_prox(
         else:
             rivals = [x, *(z + share * (x - z) for z, share in product(answers, (-0.1, 0.1)))]
             rivals += [0.9 * z + 0.1 * other for z, other in permutations(answers, 2)]
-            values = [float(function(z.copy())) for z in answers + rivals]
+            with np.errstate(all="ignore"):
+                values = [float(function(z.copy())) for z in answers + rivals]
         distances = np.array([norm(z - x) ** 2 for z in answers + rivals])
         # Iterative projections stop at an absolute tolerance, which excuses that much.
         slack = 20 * rtol * np.sqrt(size * distances.max()) * max(scale, 1) * is_constraint
@@ -92,16 +93,87 @@ def apply_prox(function: Any, x: Array, step: float) -> Array:
     if not callable(function) or not hasattr(function, "prox"):
         raise TypeError(f"{name} needs the methods __call__(x) and prox(x, tau) to be a term.")
     try:
-        answer = function.prox(x.copy(), step)
+        with np.errstate(all="ignore"):
+            answer = function.prox(x.copy(), step)
     except RecursionError:
         raise TypeError(f"{name} defines neither prox nor proxdual.") from None
+    except (ValueError, IndexError) as error:
+        raise ValueError(
+            f"{name}.prox fails on a flat array of {x.size} entries: {error}"
+        ) from error
     if np.size(answer) != x.size:
         raise ValueError(f"{name}.prox returns {np.size(answer)} entries for {x.size}.")
     return finite_array(answer, f"The output of {name}.prox").astype(np.float64).ravel()
 
 
 def is_projection(function: Any, size: int) -> bool:
-    """Whether the prox ignores its step, as that of a constraint does and no other."""
-    x = np.random.default_rng(0).standard_normal(size)
-    short, long = (apply_prox(function, x, step) for step in (1e-15, 1e9))
-    return bool(np.array_equal(short, long))
+    """Whether the prox ignores its step at every scale, as that of a constraint does and no other.
+
+    A prox that moves no point at all is a projection only if the value is true or false.
+    """
+    x, moves = np.random.default_rng(0).standard_normal(size), False
+    for scale in (1.0, 1e-6, 1e6, 1e12):
+        short, long = (apply_prox(function, scale * x, step * scale) for step in (1e-15, 1e9))
+        if not np.array_equal(short, long):
+            return False
+        moves |= not np.array_equal(short, scale * x)
+    return moves or isinstance(function(x), bool | np.bool_)
+
+
+def check_loss(
+    function: Any,
+    shape: int | tuple[int, ...] | None = None,
+    *,
+    rtol: float = 1e-3,
+    random_state: int = 0,
+) -> None:
+    """Test on random points that ``grad(x)`` is the gradient of the value, by central differences.
+
+    Since the units are unknown, it must agree at one of several scales.
+
+    Parameters
+    ----------
+    function : object with ``__call__(x)`` and ``grad(x)``
+    shape : int or tuple of int, default 12
+        Of the arrays that the function takes. They are passed flat.
+    rtol : float
+        The relative error allowed.
+    random_state : int
+
+    Raises
+    ------
+    ValueError
+        Naming the property that fails.
+
+    Examples
+    --------
+    >>> class Squares:
+    ...     def __call__(self, x):
+    ...         return x @ x
+    ...
+    ...     def grad(self, x):
+    ...         return x  # Should be 2 * x.
+    >>> check_loss(Squares(), 5)
+    Traceback (most recent call last):
+    ValueError: Squares.grad is not the gradient of its value, or that is not smooth.
+    """
+    name, size = type(function).__name__, int(np.prod(12 if shape is None else shape))
+    if not callable(function) or not hasattr(function, "grad"):
+        raise TypeError(f"{name} needs the methods __call__(x) and grad(x) to be a loss.")
+    point, direction = np.random.default_rng(random_state).uniform(0.1, 1, (2, size))
+    errors = []
+    for scale in (1.0, 1e-3, 1e3, 1e-6, 1e6):
+        with np.errstate(all="ignore"):
+            given, step = function.grad(scale * point), 1e-5 * scale * direction
+            if np.size(given) != size or np.iscomplexobj(given):
+                raise ValueError(
+                    f"{name}.grad must return {size} real entries, not {np.size(given)}."
+                )
+            gradient = flat(given).copy()
+            rise = float(function(scale * point + step)) - float(function(scale * point - step))
+            miss = abs(rise / 2 - gradient @ step)
+            errors.append(ratio(miss, np.abs(gradient) @ step / size**0.5))
+        if errors[-1] < rtol:
+            return
+    if not np.isnan(errors).all():
+        raise ValueError(f"{name}.grad is not the gradient of its value, or that is not smooth.")

@@ -6,28 +6,29 @@ from numpy.typing import ArrayLike
 from ..arrays import Array, flat
 from ..operators.base import Operator
 from .base import Prox
-from .misfits import Misfit
 
 
 class Composed(Prox):
-    """g(Ax) for an A with orthogonal rows, whose prox moves x only along those rows."""
+    """weight·g(Ax) for an A with orthogonal rows, whose prox moves x only along those rows."""
 
-    def __init__(self, misfit: Misfit, operator: Operator, row_energies: Array) -> None:
+    def __init__(self, function: Prox, operator: Operator, weight: float) -> None:
         super().__init__()
-        self.misfit, self.operator, self.vanishes = misfit, operator, misfit.vanishes
-        self.energies = np.where(row_energies > 0, row_energies, 1)
+        assert operator.row_energies is not None
+        self.function, self.operator, self.weight = function, operator, weight
+        self.energies = np.where(operator.row_energies > 0, operator.row_energies, 1)
 
     def __call__(self, x: ArrayLike) -> float:
         """Return the value."""
-        return float(self.misfit(self.operator.times(flat(x))))
+        return self.weight * float(self.function(self.operator.times(flat(x))))
 
     def grad(self, x: Array) -> Array:
-        """Return the gradient."""
-        return self.operator.transpose_times(self.misfit.grad(self.operator.times(x)))
+        """Return the gradient, if g has one."""
+        slopes = self.weight * self.function.grad(self.operator.times(x))
+        return self.operator.transpose_times(slopes)
 
     def minimise(self, x: Array, steps: Array) -> Array:
-        """Apply the misfit's prox to the predictions, and move x by the least that gives them."""
-        predictions = self.operator.times(x)
-        change = self.misfit.minimise(predictions, steps * self.energies) - predictions
+        """Apply g's prox to the predictions, and move x by the least that gives them."""
+        predictions, steps = self.operator.times(x), self.weight * steps * self.energies
+        change = self.function.minimise(predictions, steps) - predictions
         change = change.reshape(len(self.energies), -1) / self.energies[:, None]
         return np.asarray(x + self.operator.transpose_times(flat(change)))

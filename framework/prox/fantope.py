@@ -33,11 +33,8 @@ class Fantope(Constraint):
         self.size, self.rank = size, rank
 
     def for_shape(self, shape: tuple[int, ...]) -> Self:
-        """Refuse an array that does not end in matrices of this size, or in their flattening."""
-        if shape[-2:] != (self.size, self.size) and prod(shape[-1:]) % self.size**2:
-            raise ValueError(
-                f"An array of shape {shape} does not hold {self.size} × {self.size} matrices."
-            )
+        """Refuse an array that does not hold such matrices."""
+        check_square_matrices(shape, self.size)
         return self
 
     def project(self, x: Array) -> Array:
@@ -47,6 +44,18 @@ class Fantope(Constraint):
         matrices = x.reshape(-1, self.size, self.size)
         values, vectors = np.linalg.eigh((matrices + matrices.mT) / 2)
         return flat(vectors * _capped_simplex(values, self.rank)[:, None] @ vectors.mT)
+
+    def conjugate(self, y: Array) -> float:
+        """Return the sum of the ``rank`` largest eigenvalues of each symmetric part."""
+        matrices = y.reshape(-1, self.size, self.size)
+        shares = (self.rank - np.arange(self.size)[::-1]).clip(0, 1)
+        return float((np.linalg.eigvalsh((matrices + matrices.mT) / 2) @ shares).sum())
+
+
+def check_square_matrices(shape: tuple[int, ...], size: int) -> None:
+    """Refuse a shape that does not end in size × size matrices, or in their flattening."""
+    if shape[-2:] != (size, size) and prod(shape[-1:]) % size**2:
+        raise ValueError(f"An array of shape {shape} does not hold {size} × {size} matrices.")
 
 
 def _capped_simplex(values: Array, total: float) -> Array:

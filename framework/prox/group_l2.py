@@ -11,25 +11,33 @@ from .group_norm import GroupNorm
 
 
 class GroupL2(GroupNorm):
-    """Σ wᵢ‖xᵢ‖₂ over the rows of x. Its prox sets whole rows to zero.
+    """Σ wᵢ‖xᵢ‖₂ over groups of entries. Its prox sets whole groups to zero.
 
     Parameters
     ----------
     weights : float or array_like
-        One for each row, or one for all. A flat array is cut into as many rows as there are
-        weights.
+        One for each group, or one for all. Without ``groups`` or ``axis``, the groups are the rows:
+        a flat array is cut into as many as there are weights, and a lone number needs a matrix.
+    groups : sequence of lists of int, optional
+        Each group's indices into the flattened x. Groups may differ in size and may overlap.
+    axis : int or tuple of int, optional
+        The norm is taken along this axis, as in ``numpy.linalg.norm``.
 
     Examples
     --------
     >>> GroupL2([1.0, 1.0]).prox([3.0, 4.0, 0.3, 0.4], 1.0)
     array([2.4, 3.2, 0. , 0. ])
+    >>> GroupL2(1.0, groups=[[0, 1], [1]])([3.0, 4.0]), GroupL2(1.0, axis=0)([[3.0], [4.0]])
+    (9.0, 5.0)
     """
 
-    flat_faces = False
+    flat_faces = False  # TRANSITION
 
     def norms(self, groups: Array) -> Array:
         """Return the Euclidean norm of each row."""
         return row_norms(groups, groups.shape[1])
+
+    dual_norms = norms
 
     def shrink(self, groups: Array, thresholds: Array) -> Array:
         """Shorten each row by its threshold."""

@@ -12,7 +12,7 @@ class GroupLinf(GroupNorm):
 
     Parameters
     ----------
-    weights : float or array_like
+    weights, groups, axis
         As for `GroupL2`.
 
     Examples
@@ -24,6 +24,10 @@ class GroupLinf(GroupNorm):
     def norms(self, groups: Array) -> Array:
         """Return the largest magnitude in each row."""
         return np.asarray(np.abs(groups).max(axis=1))
+
+    def dual_norms(self, groups: Array) -> Array:
+        """Return the ℓ1 norm of each row."""
+        return np.asarray(np.abs(groups) @ np.ones(groups.shape[1]))
 
     def kink_distances(self, groups: Array) -> Array:
         """Return the lead of each row's largest magnitude over the next."""

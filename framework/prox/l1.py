@@ -1,9 +1,12 @@
 """The weighted ℓ1 norm, by entries or by rows."""
 
+from typing import Self
+
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, broadcast, per_entry
 from ..threads import compiled, in_chunks
+from .base import Prox
 from .group_norm import GroupNorm
 
 
@@ -14,12 +17,37 @@ class L1(GroupNorm):
     ----------
     weights : float or array_like
         One for all of x, one for each row, or one for each entry.
+    groups, axis
+        As for `GroupL2`: each weight then belongs to a group.
 
     Examples
     --------
     >>> L1(1.0).prox([3.0, -0.5, -2.0], 1.0)
     array([ 2.,  0., -1.])
     """
+
+    def for_shape(self, shape: tuple[int, ...]) -> Prox:
+        """Spread the weights over the rows or the entries."""
+        if self.groups is None and self.axis is None:
+            if self.given.ndim == 0:
+                return self.with_weights(np.full(shape[0], self.weights[0]))
+            if self.given.ndim == len(shape) > 1 and self.given.shape[1:] != (1,):
+                return self.with_weights(broadcast(self.given, shape, "The weights of L1"))
+        return super().for_shape(shape)
+
+    def by_entries(self, size: int) -> Self:
+        """Return the same function with each of ``size`` entries as a group of its own."""
+        return self.with_weights(np.repeat(self.weights, size // max(self.n_rows, 1)))
+
+    def minimise(self, x: Array, steps: Array) -> Array:
+        """Shrink the entries, with a step for each row or for each entry."""
+        if len(steps) > self.n_rows:
+            return self.by_entries(x.size).minimise(x, per_entry(steps, x.size))
+        return super().minimise(x, steps)
+
+    def dual_norms(self, groups: Array) -> Array:
+        """Return the largest magnitude in each row."""
+        return np.asarray(np.abs(groups).max(axis=1))
 
     def norms(self, groups: Array) -> Array:
         """Return the ℓ1 norm of each row."""

@@ -1,136 +1,162 @@
-"""How far predictions are from their targets: sums over entries, with a gradient and a prox."""
+"""How far predictions are from their targets: weighted sums over entries."""
 
-from typing import Self
+from math import prod
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import expit
 
-from ..arrays import Array, flat, inner
-from ..threads import compiled, in_chunks
-from .base import Prox
-
-# The logistic curvature vanishes far from the boundary, where a penalty must still be usable.
-_LEAST_LOGISTIC_CURVATURE = 0.01
+from ..arrays import Array, broadcast, finite_array, flat, inner, non_negative, per_entry
+from .base import ROUNDING, Prox
+from .smooth import Smooth
 
 
-class Misfit(Prox):
-    """weight · Σ ℓ(tᵢ, yᵢ) for predictions t. A subclass supplies ℓ."""
+def targets_and_weights(y: ArrayLike, weight: ArrayLike) -> tuple[Array, Array]:
+    """Check the targets, and return them with one weight or a flat array of one for each.
 
-    peak_curvature: float
-    """The largest second derivative of ℓ."""
+    Weights are given for each entry or for each row. A masked target gets the weight zero.
+    """
+    weights = non_negative(weight, "weight")
+    if np.ma.is_masked(y):
+        present, y = ~np.ma.getmaskarray(y), np.ma.filled(y, np.ma.compressed(y)[:1].sum())
+        targets, weights = targets_and_weights(y, weights)
+        return targets, weights * present.ravel()
+    targets = np.atleast_1d(finite_array(y, "y"))
+    if weights.ndim and weights.shape == targets.shape[: weights.ndim]:
+        return targets, np.repeat(weights, targets.size // max(weights.size, 1))
+    return targets, broadcast(weights, targets.shape, "weight") if weights.ndim else flat(weights)
 
-    def __init__(self, targets: Array, weight: float) -> None:
-        super().__init__(hasgrad=True)
-        self.targets, self.weight, self.n_rows = flat(targets), weight, len(targets)
-        self.vanishes = weight == 0
 
-    def for_shape(self, shape: tuple[int, ...]) -> Self:
-        """Refuse predictions that are not as many as the targets."""
-        if np.prod(shape) != len(self.targets):
-            raise ValueError(f"y has {len(self.targets)} values for predictions of shape {shape}.")
+class Misfit(Smooth):
+    """Σ wᵢ·ℓ(zᵢ, yᵢ) for predictions z and targets y. A subclass supplies ℓ.
+
+    Attributes
+    ----------
+    targets : ndarray
+        Flat.
+    weights : ndarray
+        One for all targets, or one for each.
+
+    Examples
+    --------
+    >>> class Quartic(Misfit):
+    ...     def __call__(self, z):
+    ...         return self.total((z - self.targets) ** 4)
+    >>> Quartic([1.0, 2.0], weight=[1.0, 3.0])(np.zeros(2))
+    49.0
+    """
+
+    def __init__(self, y: ArrayLike, weight: ArrayLike = 1.0) -> None:
+        super().__init__()
+        targets, self.weights = targets_and_weights(y, weight)
+        self.targets, self.shape, self.dtype = flat(targets), targets.shape, targets.dtype
+        self.n_rows = len(targets)
+
+    def for_shape(self, shape: tuple[int, ...]) -> Prox:
+        """Refuse predictions that do not match the targets."""
+        check_predictions(shape, self.shape)
         return self
 
-    def _entry_steps(self, steps: Array) -> Array:
-        return np.repeat(steps * self.weight, len(self.targets) // len(steps))
+    def total(self, values: Array) -> float:
+        """Return the weighted sum of a value for each entry."""
+        if len(self.weights) == 1:
+            return float(self.weights[0] * values.sum())
+        return inner(self.weights, np.where(self.weights > 0, values, 0.0))
 
-    def _row_means(self, values: Array) -> Array:
-        return np.asarray(values.reshape(self.n_rows, -1).mean(axis=1))
+    def unweighted(self, y: Array) -> Array | None:
+        """Return y / w, or None if y is not zero where w is: (w·ℓ)*(y) = w·ℓ*(y / w)."""
+        if self.weights.all():
+            return np.asarray(y / self.weights)
+        if np.abs(y * (self.weights == 0)).max() > ROUNDING * np.abs(y).max():
+            return None
+        return np.asarray(y / np.where(self.weights > 0, self.weights, np.inf))
+
+
+def check_predictions(predictions: tuple[int, ...], targets: tuple[int, ...]) -> None:
+    """Refuse predictions that are not as many as the targets, or are their transpose."""
+    made, wanted = (tuple(n for n in shape if n > 1) for shape in (predictions, targets))
+    if prod(made) != prod(wanted) or (len(made) == len(wanted) and made != wanted):
+        raise ValueError(
+            f"A makes predictions of shape {predictions}, but y has shape {targets}. "
+            "They need the same number of samples."
+        )
 
 
 class SquareMisfit(Misfit):
-    """ℓ = (t − y)²."""
+    """ℓ = (z − y)²."""
 
-    peak_curvature = 2.0
+    is_quadratic, peak_curvature = True, 2.0
 
-    def __call__(self, t: ArrayLike) -> float:
+    def __call__(self, z: ArrayLike) -> float:
         """Return the weighted sum."""
-        residuals = flat(t) - self.targets
-        return self.weight * inner(residuals, residuals)
+        return self.total((flat(z) - self.targets) ** 2)
 
-    def grad(self, t: Array) -> Array:
+    def grad(self, z: Array) -> Array:
         """Return the gradient."""
-        return np.asarray(2 * self.weight * (t - self.targets))
+        return np.asarray(2 * self.weights * (z - self.targets))
+
+    def curvature(self, z: Array) -> Array:
+        """Return twice the weights."""
+        return 2 * self.weights
 
     def minimise(self, x: Array, steps: Array) -> Array:
         """Move towards the targets."""
-        return np.asarray(self.targets + (x - self.targets) / (1 + 2 * self._entry_steps(steps)))
+        pull = 2 * self.weights * per_entry(steps, x.size)
+        return np.asarray(self.targets + (x - self.targets) / (1 + pull))
 
-    def stiffness(self, z: Array, level: float) -> Array:
-        """Return the curvature times ``level``."""
-        return np.array([2 * self.weight * level])
+    def conjugate(self, y: Array) -> float:
+        """Return Σ w·(u·y + u²/4) for u = y / w."""
+        slopes = self.unweighted(y)
+        return np.inf if slopes is None else self.total(slopes * (self.targets + slopes / 4))
 
 
 class HuberMisfit(Misfit):
-    """ℓ = r² where the residual r = t − y is within ±δ, and 2δ|r| − δ² beyond."""
+    """ℓ = r² where the residual r = z − y is within ±δ, and 2δ|r| − δ² beyond."""
 
     peak_curvature = 2.0
 
-    def __init__(self, targets: Array, weight: float, delta: float) -> None:
-        super().__init__(targets, weight)
-        self.delta = delta
+    def __init__(self, y: ArrayLike, weight: ArrayLike, delta: float) -> None:
+        super().__init__(y, weight)
+        if not delta > 0:
+            raise ValueError(f"delta must be positive, not {delta}.")
+        self.delta = float(delta)
 
-    def __call__(self, t: ArrayLike) -> float:
+    def __call__(self, z: ArrayLike) -> float:
         """Return the weighted sum."""
-        residuals = flat(t) - self.targets
+        residuals = flat(z) - self.targets
         clipped = residuals.clip(-self.delta, self.delta)
-        return self.weight * inner(clipped, 2 * residuals - clipped)
+        return self.total(clipped * (2 * residuals - clipped))
 
-    def grad(self, t: Array) -> Array:
+    def grad(self, z: Array) -> Array:
         """Return the gradient."""
-        return np.asarray(2 * self.weight * (t - self.targets).clip(-self.delta, self.delta))
+        return np.asarray(2 * self.weights * (z - self.targets).clip(-self.delta, self.delta))
+
+    def curvature(self, z: Array) -> Array:
+        """Return twice the weights within ±δ, and zero beyond."""
+        return np.asarray(2 * self.weights * (np.abs(z - self.targets) <= self.delta))
 
     def minimise(self, x: Array, steps: Array) -> Array:
         """Move towards the targets, by no more than the largest slope allows."""
-        pull = 2 * self._entry_steps(steps)
+        pull = 2 * self.weights * per_entry(steps, x.size)
         residuals = (x - self.targets) / (1 + pull)
         return np.asarray(x - pull * residuals.clip(-self.delta, self.delta))
 
     def stiffness(self, z: Array, level: float) -> Array:
         """Return the slope over the residual, times ``level``."""
-        secants = self.delta / np.maximum(np.abs(z - self.targets), self.delta)
-        return 2 * self.weight * level * self._row_means(secants)
+        secants = self.weights / np.maximum(np.abs(z - self.targets) / self.delta, 1)
+        return np.asarray(2 * level * secants.reshape(self.n_rows, -1).mean(axis=1))
+
+    def conjugate(self, y: Array) -> float:
+        """Return the conjugate of the squares, where no slope is beyond 2δ."""
+        slopes = self.unweighted(y)
+        if slopes is None or self.gauge(y) > 1 + ROUNDING:
+            return np.inf
+        return self.total(slopes * (self.targets + slopes / 4))
+
+    def gauge(self, y: Array) -> float:
+        """Return the largest slope over 2δ."""
+        return largest_share(np.abs(y), 2 * self.delta * self.weights)
 
 
-class LogisticMisfit(Misfit):
-    """ℓ = log(1 + exp(−yt)) for labels y = ±1."""
-
-    peak_curvature = 0.25
-
-    def __call__(self, t: ArrayLike) -> float:
-        """Return the weighted sum."""
-        return float(self.weight * np.logaddexp(0, -self.targets * flat(t)).sum())
-
-    def grad(self, t: Array) -> Array:
-        """Return the gradient."""
-        return np.asarray(-self.weight * self.targets * expit(-self.targets * t))
-
-    def minimise(self, x: Array, steps: Array) -> Array:
-        """Widen each margin, by Newton's method."""
-        margins = self.targets * x
-        in_chunks(_widen_margins, len(margins), margins, self._entry_steps(steps), cost=200)
-        return np.asarray(self.targets * margins)
-
-    def stiffness(self, z: Array, level: float) -> Array:
-        """Return the curvature times ``level``."""
-        curvatures = np.maximum(expit(z) * expit(-z), _LEAST_LOGISTIC_CURVATURE)
-        return self.weight * level * self._row_means(curvatures)
-
-
-@compiled
-def _widen_margins(start: int, stop: int, margins: Array, steps: Array) -> None:
-    """Solve m − v = τ / (1 + eᵐ) in place.
-
-    The equation is convex below zero and concave above, so Newton's method converges from any
-    point between zero and the root.
-    """
-    for i in range(max(start, 0), stop):
-        given, step = margins[i], steps[i]
-        margin = min(max(given, 0.0), given + step)
-        for _ in range(100):
-            slope = 1 / (1 + np.exp(margin))
-            change = (given + step * slope - margin) / (1 + step * slope * (1 - slope))
-            margin += change
-            if abs(change) <= 1e-8:
-                break
-        margins[i] = margin
+def largest_share(values: Array, limits: Array) -> float:
+    """Return the largest value over its limit, among the entries whose limit is positive."""
+    return float((values / np.where(limits > 0, limits, np.inf)).max(initial=0))

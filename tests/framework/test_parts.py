@@ -34,9 +34,9 @@ def test_a_group_prox_is_the_minimiser(kind, p, width):
     [
         pf.Stiefel((4, 3)),
         pf.AffineSet(RNG.normal(size=(2, 4)), [1, 2]),
-        pf.Huber(None, RNG.normal(size=12), 0.3).misfit,
-        pf.Logistic(None, np.arange(12) % 2, 50.0).misfit,
-        pf.LeastSquares(None, RNG.normal(size=12)).misfit,
+        pf.Huber(None, RNG.normal(size=12), 0.3).term.function,
+        pf.Logistic(None, np.arange(12) % 2, 50.0).term.function,
+        pf.LeastSquares(None, RNG.normal(size=12)).term.function,
     ],
 )
 def test_other_proxes_pass_the_public_check(function):
@@ -72,7 +72,7 @@ def test_operators_match_their_formulas(width):
 def test_the_gram_matrix_of_a_sparse_operator(density):
     matrix, weights = scipy.sparse.random(15, 9, density, random_state=0), RNG.random(15)
     expected = matrix.T @ np.diag(weights) @ matrix
-    np.testing.assert_allclose(as_operator(matrix).gram(weights).to_sparse(9).toarray(), expected)
+    np.testing.assert_allclose(as_operator(matrix, (9,)).operator.gram(weights).to_sparse(9).toarray(), expected)
 
 
 def system(width, n_outputs):

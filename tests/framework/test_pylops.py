@@ -84,7 +84,7 @@ def test_a_loss_may_have_no_matrix(engine):
     ],
 )
 def test_the_matrix_of_a_stencil_is_recovered(operator):
-    adapted = as_operator(operator, tuple(operator.dims))
+    adapted = as_operator(operator, tuple(operator.dims)).operator
     assert adapted.block_size == 1
     np.testing.assert_allclose(dense(adapted), dense(operator), atol=1e-12)
 

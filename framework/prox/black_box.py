@@ -1,0 +1,157 @@
+"""A function that is known only by its value and its prox, and what probing them reveals."""
+
+from math import prod
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..arrays import Array, flat, inner, norm, per_entry, ratio
+from ..rows import row_norms
+from .base import ROUNDING, Constraint, Prox
+from .check import SCALES, check_prox, is_projection
+from .group_norm import kink_stiffness
+
+# Without homogeneity each distinct step costs a call, so penalties are rounded to a few powers.
+_LEVEL_RATIO, _N_LEVELS = 8.0, 6
+_GAUGE_STEPS = 30
+
+
+def black_box(function: Any, shape: tuple[int, ...], convex: bool, by_entries: bool) -> Prox:
+    """Check a stranger's function, and wrap it with as much structure as it shows.
+
+    It is taken to be convex if ``convex`` is set and no probe refutes that. ``by_entries`` says
+    that the operator takes a penalty for each entry.
+    """
+    check_prox(function, shape)
+    with np.errstate(all="ignore"):
+        if is_projection(function, prod(shape)):
+            return ForeignConstraint(function, prod(shape), convex)
+        return Foreign(function, shape, convex, by_entries)
+
+
+class ForeignConstraint(Constraint):
+    """A function whose prox is a projection. Its own value is not used."""
+
+    def __init__(self, function: Any, size: int, convex: bool) -> None:
+        super().__init__()
+        self.function = function
+        points = [(self.project(x) + self.project(-x[::-1])) / 2 for x in _probes(size)]
+        self.convex = convex and all(norm(self.project(x) - x) <= 1e-3 * norm(x) for x in points)
+
+    def __repr__(self) -> str:
+        return type(self.function).__name__
+
+    def project(self, x: Array) -> Array:
+        """Call the prox on a copy, since some write into their input."""
+        return flat(self.function.prox(x.copy(), 1.0))
+
+
+class Foreign(Prox):
+    """A penalty. If it is a sum over rows with a kink at zero, each row gets its own step.
+
+    If it is positively homogeneous, as a norm is, those steps take one call, since
+    prox(v, τ) = τ·prox(v / τ, 1), and its conjugate and gauge follow from its prox.
+    """
+
+    non_negative = False  # TRANSITION
+
+    def __init__(
+        self, function: Any, shape: tuple[int, ...], convex: bool, by_entries: bool
+    ) -> None:
+        super().__init__()
+        self.function, size = function, prod(shape)
+        probes, origin = _probes(size), self(np.zeros(size))
+        values = np.array([(self(x), self(x / 2)) for x in probes])
+        bulge = 2 * values[:, 1] - values[:, 0] - origin
+        rounding = 1e-9 * (np.abs(values[:, 0]) + abs(origin))
+        self.convex = convex and not (bulge > rounding).any()
+        self.homogeneous = self.convex and origin == 0 and bool((np.abs(bulge) <= rounding).all())
+
+        self.slopes: Array | None = None
+        if self.convex and np.isfinite(values).all() and (values > origin).any():
+            # The step at which a small x shrinks by about its own size.
+            x = probes[0]
+            step = inner(x, x) / (max(self(x), self(-x)) - origin or 1.0)
+            n_slices = next((n for n in (size, shape[0]) if self._separates(x, step, n)), 1)
+            self.entrywise, n_rows = n_slices == size, n_slices if by_entries else shape[0]
+            if n_slices > 1 and (self.homogeneous or (self._prox(x, 1e3 * step) == 0).mean() > 0.5):
+                pulls = (v - self._prox(v, 1e-6 * step) for v in (x, -x))
+                width = size // n_rows
+                self.slopes = np.maximum(*(row_norms(p, width) for p in pulls)) / (1e-6 * step)
+                self.slopes /= width**0.5 if self.entrywise else 1
+                self.n_rows = n_rows if self.homogeneous else 1
+
+    def __repr__(self) -> str:
+        return type(self.function).__name__
+
+    def __call__(self, x: ArrayLike) -> float:
+        """Return the function's value."""
+        return float(self.function(flat(x).copy()))
+
+    def _prox(self, x: Array, step: float) -> Array:
+        """Call the prox on a copy, since some write into their input."""
+        return flat(self.function.prox(x.copy(), float(step)))
+
+    def _separates(self, x: Array, step: float, n_slices: int) -> bool:
+        """Whether a step for each slice gives a true prox: y ∈ ∂g(z) iff z = prox(z + τy, τ)."""
+        levels = np.random.default_rng(0).integers(-2, 2, n_slices)
+        for scale in np.array(SCALES) / SCALES[0]:
+            v, steps = scale * x, per_entry(scale * step * _LEVEL_RATIO**levels, x.size)
+            z = self.minimise(v, steps)
+            back = self._prox(z + scale * step * (v - z) / steps, scale * step)
+            if not np.abs(back - z).max() <= 1e-10 * np.abs(v).max():
+                return False
+        return n_slices > 1 and np.ptp(levels) > 0
+
+    def minimise(self, x: Array, steps: Array) -> Array:
+        """Apply the prox, with one step or one for each row."""
+        if len(steps) == 1:
+            return self._prox(x, steps[0])
+        if self.homogeneous:
+            steps = per_entry(steps, x.size)
+            return np.asarray(steps * self._prox(x / steps, 1.0))
+        rows = np.empty((len(steps), x.size // len(steps)))
+        for step in np.unique(steps):
+            rows[steps == step] = self._prox(x, step).reshape(rows.shape)[steps == step]
+        return rows.ravel()
+
+    def stiffness(self, z: Array, level: float) -> Array:
+        """Return the penalties of a sum of norms with the same slopes."""
+        if self.slopes is None:
+            return np.array([level])
+        rows = z.reshape(len(self.slopes), -1)
+        distances = np.abs(rows).min(axis=1) if self.entrywise else row_norms(z, rows.shape[1])
+        largest = level * self.slopes.max()
+        shares = kink_stiffness(self.slopes, distances, level) / largest
+        if self.homogeneous:
+            return np.asarray(largest * np.maximum(shares, ROUNDING))
+        powers = np.rint(
+            np.log(shares.clip(_LEVEL_RATIO ** (1 - _N_LEVELS))) / np.log(_LEVEL_RATIO)
+        )
+        return np.asarray(largest * _LEVEL_RATIO**powers)
+
+    def conjugate(self, y: Array) -> float | None:
+        """For a homogeneous function, return zero if the prox takes y to zero, or else infinity."""
+        if not self.homogeneous:
+            return None
+        return 0.0 if np.abs(self._prox(y, 1.0)).max() <= ROUNDING * np.abs(y).max() else np.inf
+
+    def gauge(self, y: Array) -> float:
+        """Return the largest ⟨y, z⟩ / g(z) of a homogeneous function, by Dinkelbach's method."""
+        if not self.homogeneous:
+            return 0.0
+        if self.slopes is not None:
+            y = y * per_entry(self.slopes > 0, y.size)
+        gauge, z = 0.0, y
+        for _ in range(_GAUGE_STEPS):
+            bound = ratio(inner(y, z), max(self(z), 0.0))
+            if not gauge * (1 + 1e-14) < bound < np.inf:
+                break
+            gauge, z = bound, self._prox(y, bound)
+        return gauge
+
+
+def _probes(size: int) -> list[Array]:
+    x = np.random.default_rng(0).standard_normal(size)
+    return [scale * x for scale in (*SCALES, 1e8, 1e12)]

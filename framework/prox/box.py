@@ -1,0 +1,55 @@
+"""Bounds on each entry."""
+
+from copy import copy
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..arrays import Array, broadcast, flat
+from .base import ROUNDING, Constraint
+
+
+class Box(Constraint):
+    """The constraint lower ≤ z ≤ upper.
+
+    Parameters
+    ----------
+    lower, upper : float or array_like
+        They may be infinite, and broadcast against z. A `Problem` stores one for each entry.
+
+    Examples
+    --------
+    >>> Box(0.0, [1.0, np.inf]).prox([[-1.0, 5.0], [3.0, -2.0]], 1.0)
+    array([[0., 5.],
+           [1., 0.]])
+    """
+
+    def __init__(self, lower: ArrayLike = -np.inf, upper: ArrayLike = np.inf) -> None:
+        super().__init__()
+        if any(np.iscomplexobj(bound) or np.ma.is_masked(bound) for bound in (lower, upper)):
+            raise ValueError("The bounds of a Box must be real, and not masked. Use ±inf for none.")
+        self.lower, self.upper = np.array(lower, float), np.array(upper, float)
+        with np.errstate(invalid="ignore"):
+            if not (self.upper - self.lower >= 0).all():
+                raise ValueError("The Box is empty: a bound is NaN, or lower is above upper.")
+
+    def for_shape(self, shape: tuple[int, ...]) -> Self:
+        """Spread the bounds over the entries."""
+        box = copy(self)
+        box.lower = broadcast(self.lower, shape, "The lower bound of the Box")
+        box.upper = broadcast(self.upper, shape, "The upper bound of the Box")
+        box.n_rows = shape[0]
+        return box
+
+    def project(self, x: Array) -> Array:
+        """Clip each entry."""
+        return np.asarray(np.minimum(np.maximum(x, flat(self.lower)), flat(self.upper)))
+
+    def conjugate(self, y: Array) -> float:
+        """Return the largest ⟨y, z⟩ in the box."""
+        corner = np.where(y > 0, self.upper, self.lower)
+        bounded = np.isfinite(corner)
+        if np.abs(y[~bounded]).max(initial=0) > ROUNDING * np.abs(y).max():
+            return np.inf
+        return float(y[bounded] @ corner[bounded])
