@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from functools import reduce
+from math import prod
 from operator import add
 from typing import Any
 
@@ -14,6 +15,7 @@ from ..arrays import Array, flat
 from ..operators.foreign import OperatorLike
 from ..operators.identity import Identity
 from ..prox.composed import Composed
+from ..prox.misfits import check_predictions
 from ..prox.smooth import Smooth
 from ..term import Term, adapt
 from ..unknowns import Unknowns
@@ -143,7 +145,9 @@ class DataFit(pyproximal.ProxOperator):
 
     def __init__(self, function: Any, A: OperatorLike, offset: ArrayLike | None = None) -> None:
         super().__init__(hasgrad=isinstance(function, Smooth))
-        self.term = Term(function, A, offset=offset)
+        self.term, targets = Term(function, A, offset=offset), getattr(function, "shape", ())
+        if targets and len(getattr(A, "shape", ())) == 2 and prod(targets) % (A.shape[0] or 1):
+            check_predictions(A.shape[:1], targets)
         self._losses: dict[tuple[int, ...], Loss] = {}
 
     def _on(self, x: ArrayLike) -> Loss:

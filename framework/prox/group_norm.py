@@ -64,6 +64,7 @@ class GroupNorm(Prox):
         other = copy(self)
         other.given, other.weights, other.n_rows = weights, weights, len(weights)
         other.groups = other.axis = None
+        other.vanishes = self.vanishes and not weights.any()  # TRANSITION
         return other
 
     def for_shape(self, shape: tuple[int, ...]) -> Prox:
@@ -85,7 +86,7 @@ class GroupNorm(Prox):
             n_groups.add(self.n_rows)
         if self.n_rows not in n_groups or (self.given.ndim > 1 and len(self.given) != shape[0]):
             raise ValueError(
-                f"{name} has weights of shape {self.given.shape} for an array of shape {shape}. "
+                f"{name} has {self.n_rows} weights for an array of shape {shape}. "
                 "Give one for each row, or state the groups with groups or axis."
             )
         return self
@@ -193,6 +194,7 @@ class Grouped(Prox):
         super().__init__()
         self.blocks, self.size = blocks, size
         self.weights = np.concatenate([norm.weights for _, norm in blocks])
+        self.vanishes = not self.weights.any()  # TRANSITION
         counts = np.bincount(self.entries, minlength=size)
         self.free, self.overlaps = np.flatnonzero(counts == 0), bool(counts.max() > 1)
 

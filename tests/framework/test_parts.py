@@ -72,7 +72,9 @@ def test_operators_match_their_formulas(width):
 def test_the_gram_matrix_of_a_sparse_operator(density):
     matrix, weights = scipy.sparse.random(15, 9, density, random_state=0), RNG.random(15)
     expected = matrix.T @ np.diag(weights) @ matrix
-    np.testing.assert_allclose(as_operator(matrix, (9,)).operator.gram(weights).to_sparse(9).toarray(), expected)
+    np.testing.assert_allclose(
+        as_operator(matrix, (9,)).operator.gram(weights).to_sparse(9).toarray(), expected
+    )
 
 
 def system(width, n_outputs):

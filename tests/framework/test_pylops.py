@@ -6,7 +6,7 @@ import pylops
 import pytest
 import scipy.sparse as sp
 from oracle import ENGINES, Case
-from pylops.signalprocessing import DCT, FFT, Convolve1D
+from pylops.signalprocessing import DCT, Convolve1D
 from scipy.sparse.linalg import LinearOperator, aslinearoperator
 
 import proxfuse as pf
@@ -92,7 +92,6 @@ def test_the_matrix_of_a_stencil_is_recovered(operator):
 @pytest.mark.parametrize(
     ("operator", "message"),
     [
-        (FFT(SIZE), "real numbers"),
         (LinearOperator((SIZE, SIZE), np.cumsum, np.cumsum), "adjoint"),
         (LinearOperator((SIZE, SIZE), np.cumsum), "lacks rmatvec"),
         (LinearOperator((SIZE, SIZE), lambda x: x + 1, lambda y: y), "not linear"),

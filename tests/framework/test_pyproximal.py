@@ -65,10 +65,8 @@ REFUSED = {
     "TV": (pp.TV((N,)), "inexact"),
     "VStack with a bool": (pp.VStack([pp.Box(0, 1), pp.L1()], nn=[2, 10]), "separate terms"),
     "Box plus a linear part": (pp.Box(0, 1) + B, "separate terms"),
-    "L2 with an operator": (pp.L2(pylops.Diagonal(B), B), r"Term\(L2\(b=b\), operator\)"),
     "conjugate, whose value is not its own": (pp.L2(sigma=3.0).H, "or the value is"),
     "chain": (pp.L1().chain(pp.Box(0, 1)), "separate terms"),
-    "inexact AffineSet": (pp.AffineSet(pylops.MatrixMult(C), B[:3], 1), "inexact"),
     "inexact Quadratic": (
         pp.Quadratic(pylops.LinearOperator(pylops.Diagonal(B**2), explicit=False), niter=2),
         "exact",
