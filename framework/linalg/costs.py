@@ -10,14 +10,16 @@ import numpy as np
 from ..arrays import ratio
 from ..operators.base import Operator
 from ..operators.gram import Gram
-from .ordering import adjacency, bandwidth, minimum_degree
-from .pattern import Pattern
+from .ordering import Orderings
+from .symbolic import Pattern
 
 _MAX_ENTRIES = 150_000_000  # 1.2 GB
 _SMALL_BLOCK, _DENSE_BLOCK = 64, 2000
-_FACTORISATIONS, _BLAS_SPEEDUP = 8, 3
-# Without a factor, news crosses the graph an edge a sweep, so the sweeps grow with its depth.
+ITERATIONS_PER_FACTOR = 12
+_BLAS_SPEEDUP, _ANALYSIS_PER_PAIR = 3, 800
+# Without a factorisation, the iteration count grows with the graph's diameter.
 _LEAST_SWEEPS, _SWEEPS_PER_LEVEL, _SWEEP_COST_PER_ENTRY = 200, 60, 10
+_CYCLE_COST_PER_PAIR, _CYCLE_OVERHEAD = 20, 7e5
 # Anything cheaper than this is factorised, since that route is the surest.
 _ALWAYS_AFFORDABLE = 1e8
 # A graph with many cycles fills in to at least this many entries for each.
@@ -46,34 +48,48 @@ class Budget:
         quick = operator.block_size <= _DENSE_BLOCK or self.least_sweeps == np.inf
         return bool(entries <= _MAX_ENTRIES / 3 and quick)
 
-    def pattern(self, gram: Gram, size: int) -> Pattern | None:
-        """Analyse the matrix, unless its factor would be too large or slower than sweeping."""
-        block, width, n_pairs = gram.block_size, size // gram.n_nodes, len(gram.pairs)
-        if _LEAST_FILL * (n_pairs - gram.n_nodes) * block**2 > _MAX_ENTRIES:
+    def pattern(self, gram: Gram, size: int, orderings: Orderings, rival: float) -> Pattern | None:
+        """Analyse the matrix, unless its factor would be too large or cost more than a rival."""
+        block, n_cycles = gram.block_size, len(gram.pairs) - gram.n_nodes
+        if min(_LEAST_FILL * n_cycles, gram.n_nodes**2 / 2) * block**2 > _MAX_ENTRIES:
             return None
-        links = adjacency(gram.n_nodes, gram.pairs)
-        section = bandwidth(links)
-        depth = min(gram.n_nodes / section, _reach(gram) if self.strongly_convex else np.inf)
-        sweeps = max(_LEAST_SWEEPS + _SWEEPS_PER_LEVEL * depth, self.least_sweeps)
-        sweep = width * (_SWEEP_COST_PER_ENTRY * n_pairs + 4 * block * gram.n_nodes)
-        spare = max(
-            (sweeps - self.iterations) * sweep, _ALWAYS_AFFORDABLE * (sweeps > self.iterations)
-        )
-        per_product = _FACTORISATIONS * block**3 / _BLAS_SPEEDUP
-        per_entry = self.iterations * 2 * block * width
+        rival -= _ANALYSIS_PER_PAIR * len(gram.pairs)
+        per_product = min(self.iterations / ITERATIONS_PER_FACTOR, 8) * block**3 / _BLAS_SPEEDUP
+        per_entry = self.iterations * 2 * block * size / gram.n_nodes
         # Before ordering, guess: the widest section becomes a dense triangle of half its side, and
         # dissecting a mesh adds entries to each node at every halving.
-        mesh_entries = _MESH_FILL * min(n_pairs - gram.n_nodes, gram.n_nodes) * np.log2(section)
-        if per_product * (section / 2) ** 3 / 6 + per_entry * mesh_entries > spare:
+        section = orderings.band[1]
+        mesh_entries = _MESH_FILL * min(n_cycles, gram.n_nodes) * np.log2(section)
+        if per_product * (section / 2) ** 3 / 6 + per_entry * mesh_entries > rival:
             return None
-        pattern = Pattern.of(gram.pairs, minimum_degree(links), block, _MAX_ENTRIES / block**2)
+        order = orderings.for_little_fill()
+        pattern = Pattern.of(gram.pairs, order, block, _MAX_ENTRIES / block**2)
         if pattern is None:
             return None
         solves = per_entry * pattern.n_entries
-        return pattern if per_product * pattern.products.sum() + solves <= spare else None
+        return pattern if per_product * pattern.products.sum() + solves <= rival else None
+
+    def sweeping(self, gram: Gram, size: int, orderings: Orderings) -> float:
+        """Estimate what a method without an x-step spends on the further sweeps that it needs."""
+        depth = gram.n_nodes / orderings.band[1]
+        if self.strongly_convex:
+            depth = min(depth, _reach(gram))
+        sweeps = max(_LEAST_SWEEPS + _SWEEPS_PER_LEVEL * depth, self.least_sweeps)
+        spare = (sweeps - self.iterations) * _sweep(gram, size)
+        return max(spare, _ALWAYS_AFFORDABLE * (sweeps > self.iterations))
+
+    def cycling(self, gram: Gram, size: int) -> float:
+        """Estimate what multigrid spends on all the x-steps."""
+        cycle = _sweep(gram, size) + _CYCLE_COST_PER_PAIR * len(gram.pairs) + _CYCLE_OVERHEAD
+        return self.iterations * cycle
+
+
+def _sweep(gram: Gram, size: int) -> float:
+    per_column = _SWEEP_COST_PER_ENTRY * len(gram.pairs) + 4 * gram.order
+    return per_column * size / gram.n_nodes
 
 
 def _reach(gram: Gram) -> float:
-    """Estimate over how many edges a node's pull is felt, where the loss holds every direction."""
+    """Estimate over how many edges a change at one node is felt, for a strongly convex loss."""
     diagonal = np.einsum("nii->", gram.blocks) / gram.block_size
     return float(ratio(diagonal, max(diagonal + 2 * gram.couplings.sum(), 0)) ** 0.5)

@@ -1,4 +1,4 @@
-"""Triangular solves with a Cholesky factor that is stored in dense panels.
+"""Triangular solves with a Cholesky factor that is stored in supernodes.
 
 Indices are unsigned in the inner loops: the test for negative ones would stop vectorisation.
 """
@@ -11,31 +11,31 @@ from ..arrays import Array, Indices
 from ..threads import compiled
 
 Layout: TypeAlias = tuple[Indices, Indices, Indices, Indices]
-"""For each panel: its first column, and the starts of its values and its rows. Then the rows."""
+"""Each supernode's first column, and the starts of its values and its rows. Then the rows."""
 
 
 @compiled
 def substitute(
     layout: Layout, values: Array, order: Indices, right: Array, work: Array, solution: Array
 ) -> None:
-    """Solve with L and then with Lᵀ, on each panel's rows gathered into a dense vector."""
+    """Solve with L and then with Lᵀ, on each supernode's rows gathered into a dense vector."""
     first_columns, value_starts, row_starts, rows = layout
-    n_panels, dense = len(first_columns) - 1, np.empty(len(order))
+    n_supernodes, dense = len(first_columns) - 1, np.empty(len(order))
     for i in range(len(order)):
         for c in range(len(work)):
             work[c, i] = right[order[i], c]
-    for step in range(2 * n_panels):
-        forward = step < n_panels
-        panel = step if forward else 2 * n_panels - 1 - step
-        width, at = first_columns[panel + 1] - first_columns[panel], row_starts[panel]
-        height = row_starts[panel + 1] - at
+    for step in range(2 * n_supernodes):
+        forward = step < n_supernodes
+        supernode = step if forward else 2 * n_supernodes - 1 - step
+        width, at = first_columns[supernode + 1] - first_columns[supernode], row_starts[supernode]
+        height = row_starts[supernode + 1] - at
         for c in range(len(work)):
             for i in range(height):
                 dense[i] = work[c, rows[np.uintp(at + i)]]
             if forward:
-                _forward(values, value_starts[panel], width, height, dense)
+                _forward(values, value_starts[supernode], width, height, dense)
             else:
-                _backward(values, value_starts[panel], width, height, dense)
+                _backward(values, value_starts[supernode], width, height, dense)
             for i in range(height if forward else width):
                 work[c, rows[np.uintp(at + i)]] = dense[i]
     for i in range(len(order)):
@@ -83,7 +83,7 @@ def _backward(values: Array, start: int, width: int, height: int, x: Array) -> N
 
 @compiled
 def _four_columns(start: int, height: int, first: int, stop: int) -> tuple[np.uintp, ...]:
-    """Locate the columns; past the panel's last, repeat it."""
+    """Locate the columns; past the supernode's last, repeat it."""
     return (
         np.uintp(start + height * first),
         np.uintp(start + height * min(first + 1, stop - 1)),

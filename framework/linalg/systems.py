@@ -1,21 +1,25 @@
 """Ways to apply the inverse of M = Σ KᵢᵀWᵢKᵢ, within the unknown's linear equations."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cache, reduce
-from math import inf
 from operator import add
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
+import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 
 from ..arrays import Array
 from ..operators.base import Operator
 from ..operators.gram import Gram
 from ..prox.affine_set import AffineSet
-from .cholesky import DenseCholesky, Panels, SparseCholesky
-from .costs import Budget, has_small_gram
-from .stars import StarInverse, Stars
+from .block_bound import BlockBound, BlockBoundInverse
+from .blocks import BlockInverse
+from .cholesky import SparseCholesky, Supernodes
+from .costs import ITERATIONS_PER_FACTOR, Budget, has_small_gram
+from .dense import dense_inverse
+from .multigrid import Multigrid, is_laplacian
+from .ordering import Orderings
 
 Part: TypeAlias = tuple[Operator, Array]
 Inverse: TypeAlias = Callable[[Array], Array]
@@ -33,58 +37,128 @@ def bounded_gram(operator: Operator, weights: Array) -> Gram:
 
 def bounded_energy(operator: Operator, weights: Array, x: Array) -> float:
     """Return the squared length of ``x`` in the bound on KᵀWK that `Systems.bound` inverts."""
-    return Stars(bounded_gram(operator, weights)).energy(x)
+    return BlockBound(bounded_gram(operator, weights)).energy(x)
+
+
+class Analysis:
+    """What is known of one sparsity pattern, which serves every choice of weights."""
+
+    def __init__(self, gram: Gram) -> None:
+        self.shape, self.orderings = gram.blocks.shape, Orderings(gram.n_nodes, gram.pairs)
+        self.supernodes: Supernodes | None = None
+        self.prefers_multigrid = False
+
+    def fits(self, gram: Gram) -> bool:
+        """Whether this matrix has the pattern that was analysed."""
+        pairs = self.orderings.pairs
+        same_pairs = gram.pairs is pairs or np.array_equal(gram.pairs, pairs)
+        return gram.blocks.shape == self.shape and same_pairs
 
 
 @dataclass
 class Systems:
-    """Builds inverses for one problem, remembering the analysis of its sparsity."""
+    """Builds inverses for one problem. Its ``memory`` saves a similar problem the analysis."""
 
     size: int
     equations: AffineSet | None = None
-    panels: Panels | None = None
+    memory: Any = None
     budget: Budget = field(default_factory=Budget)
     factorises: bool = True
+    """Whether `exact` does without conjugate gradients."""
+    panels: Any = None
+    _kept: tuple[Operator, Array, Gram] | None = field(default=None, init=False, repr=False)
 
     def exact(self, parts: Sequence[Part]) -> Inverse:
-        """Invert M itself: by a factorisation while that is affordable, and otherwise by CG."""
-        inverse = self.factorised(parts) if self.factorises else None
-        self.factorises = inverse is not None
+        """Invert M, or a matrix not far above it, by the cheapest method that serves an x-step."""
+        inverse = self._structured(parts, cycles=True) if self.factorises else None
+        self.factorises, self.panels = inverse is not None, self.memory
         return inverse or self.iterative(parts)
+
+    def factorised(self, parts: Sequence[Part]) -> Inverse | None:
+        """Invert M by Cholesky, unless products with M would be cheaper or there is no matrix."""
+        return self._structured(parts, cycles=False)
 
     def bound(self, parts: Sequence[Part]) -> Inverse:
         """Invert a matrix that is at least M and needs no fill."""
         gram = self._total([bounded_gram(*part) for part in parts])
-        return self._within_equations(_single_block(gram) or StarInverse(gram).solve)
+        inverse = self._without_pairs(gram, ()) or BlockBoundInverse(gram).solve
+        return self._within_equations(inverse)
 
-    def factorised(self, parts: Sequence[Part]) -> Inverse | None:
-        """Invert M by Cholesky, unless products with M would be cheaper or there is no matrix."""
-        if not all(self.budget.allows(operator) for operator, _ in parts):
-            return None
-        gram = self._total([operator.gram(weights) for operator, weights in parts])
-        if gram.n_nodes == 1 or not len(gram.pairs):
-            return self._within_equations(_single_block(gram) or StarInverse(gram).solve)
-        if self.panels is None or not self.panels.fit(gram):
-            pattern = self.budget.pattern(gram, self.size)
-            if pattern is None:
-                return None
-            self.panels = Panels(pattern, gram.block_size)
-            self.budget = replace(self.budget, least_sweeps=inf)  # The choice is made.
-        return self._within_equations(SparseCholesky(gram, self.panels).solve)
-
-    def iterative(self, parts: Sequence[Part]) -> Inverse:
-        """Invert M approximately, by conjugate gradients preconditioned with its bound."""
+    def iterative(self, parts: Sequence[Part], tolerance: float = _CG_TOLERANCE) -> Inverse:
+        """Invert M by conjugate gradients, preconditioned with multigrid or with the bound."""
         shape, tangent = (self.size, self.size), self._within_equations(lambda x: x)
 
         def times(x: Array) -> Array:
             return tangent(reduce(add, (op.gram_times(weights, x) for op, weights in parts)))
 
         matrix = LinearOperator(shape, times, dtype=float)
-        inverse = cache(lambda: self.bound(parts))  # Not built if the solve goes to another engine.
+        # This is not built if the solve goes to another engine.
+        inverse = cache(lambda: self.preconditioner(parts))
         bound = LinearOperator(shape, lambda x: inverse()(x), dtype=float)
         return lambda right: cg(
-            matrix, tangent(right), rtol=_CG_TOLERANCE, maxiter=_CG_MAX_STEPS, M=bound
+            matrix, tangent(right), rtol=tolerance, maxiter=_CG_MAX_STEPS, M=bound
         )[0]
+
+    def preconditioner(self, parts: Sequence[Part]) -> Inverse:
+        """Invert a symmetric matrix that is at least M, at a cost linear in the problem's size."""
+        gram = self._total([bounded_gram(*part) for part in parts])
+        inverse = self._without_pairs(gram, ())
+        if inverse is None and is_laplacian(gram):
+            inverse = self._multigrid(gram)
+        return self._within_equations(inverse or BlockBoundInverse(gram).solve)
+
+    def gram(self, parts: Sequence[Part]) -> Gram:
+        """Return M. The first part's share is kept, since it is the loss's and seldom changes."""
+        (operator, weights), kept = parts[0], self._kept
+        if kept is None or kept[0] is not operator or not np.array_equal(kept[1], weights):
+            self._kept = kept = operator, weights.copy(), operator.gram(weights)
+        return self._total([kept[2], *(operator.gram(weights) for operator, weights in parts[1:])])
+
+    def _structured(self, parts: Sequence[Part], cycles: bool) -> Inverse | None:
+        if not all(self.budget.allows(operator) for operator, _ in parts):
+            return None
+        gram = self.gram(parts)
+        inverse = self._without_pairs(gram, parts) or self._sparse(gram, cycles)
+        return inverse and self._within_equations(inverse)
+
+    def _sparse(self, gram: Gram, cycles: bool) -> Inverse | None:
+        analysis, budget = self._analysis(gram), self.budget
+        can_cycle = cycles and not analysis.supernodes and budget.least_sweeps < np.inf
+        cycling = budget.cycling(gram, self.size) if can_cycle and is_laplacian(gram) else np.inf
+        if not analysis.supernodes and not (analysis.prefers_multigrid and cycling < np.inf):
+            sweeping = budget.sweeping(gram, self.size, analysis.orderings)
+            pattern = budget.pattern(gram, self.size, analysis.orderings, min(sweeping, cycling))
+            if pattern is not None:
+                analysis.supernodes = Supernodes(pattern, gram.block_size)
+            elif cycling < sweeping:
+                analysis.prefers_multigrid = True
+            else:
+                return None
+        if analysis.supernodes:
+            return SparseCholesky(gram, analysis.supernodes).solve
+        return self._multigrid(gram)
+
+    def _multigrid(self, gram: Gram) -> Inverse:
+        def direct(coarse: Gram) -> Inverse | None:
+            if not len(coarse.pairs):
+                return BlockInverse(coarse.blocks).solve
+            size, budget = self.size // gram.n_nodes * coarse.n_nodes, Budget(ITERATIONS_PER_FACTOR)
+            orderings = Orderings(coarse.n_nodes, coarse.pairs)
+            pattern = budget.pattern(coarse, size, orderings, budget.cycling(coarse, size))
+            return pattern and SparseCholesky(coarse, Supernodes(pattern, gram.block_size)).solve
+
+        return Multigrid(gram, self._analysis(gram).orderings.band[0], direct)
+
+    def _analysis(self, gram: Gram) -> Analysis:
+        self.memory = self.memory or self.panels
+        if not (isinstance(self.memory, Analysis) and self.memory.fits(gram)):
+            self.memory = Analysis(gram)
+        return self.memory
+
+    def _without_pairs(self, gram: Gram, parts: Sequence[Part]) -> Inverse | None:
+        if gram.n_nodes == 1 and gram.order > 1:
+            return dense_inverse(gram, () if self.equations else parts)
+        return None if len(gram.pairs) else BlockInverse(gram.blocks).solve
 
     def _total(self, grams: Sequence[Gram]) -> Gram:
         total = reduce(add, grams)
@@ -97,12 +171,3 @@ class Systems:
             return inverse
         tangent = self.equations.tangent
         return lambda right: tangent(inverse(tangent(right)))
-
-
-def _single_block(gram: Gram) -> Inverse | None:
-    if gram.n_nodes > 1:
-        return None
-    if gram.order > 1:
-        return DenseCholesky(gram).solve
-    scale = gram.blocks.item() or 1.0
-    return lambda right: right / scale

@@ -71,8 +71,11 @@ class Gram:
     def __add__(self, other: "Gram") -> "Gram":
         if self.n_nodes == other.n_nodes or 1 in (self.order, other.order):
             size = lcm(self.block_size, other.block_size)
+            blocks = self._blocks_of_size(size) + other._blocks_of_size(size)
+            if not len(self.pairs) or not len(other.pairs):
+                return replace(self if len(self.pairs) else other, blocks=blocks)
             return Gram(
-                self._blocks_of_size(size) + other._blocks_of_size(size),
+                blocks,
                 np.concatenate([self.pairs, other.pairs]),
                 np.concatenate([self.couplings, other.couplings]),
             )
@@ -81,6 +84,15 @@ class Gram:
         if dense.n_nodes == 1 and dense.order == order:
             return Gram(dense.blocks + rest.to_dense(order))
         return self.entrywise(order) + other.entrywise(order)
+
+    def diagonal(self, order: int) -> Array:
+        """Return the diagonal for vectors of length ``order``."""
+        return np.repeat(np.einsum("nii->ni", self.blocks), order // self.order)
+
+    def node_sums(self, values: Array) -> Array:
+        """Sum a value for each pair over the pairs of each node."""
+        first, second = (np.bincount(ends, values, self.n_nodes) for ends in self.pairs.T)
+        return np.asarray(first + second)
 
     def entrywise(self, order: int) -> "Gram":
         """Spell the matrix out for vectors of length ``order``, with a node for each entry."""
@@ -96,7 +108,7 @@ class Gram:
             np.repeat(self.blocks[:, first, second], width),
             np.repeat(self.couplings, self.block_size * width),
         ]
-        diagonal = np.repeat(np.einsum("nii->ni", self.blocks), width).reshape(-1, 1, 1)
+        diagonal = self.diagonal(order).reshape(-1, 1, 1)
         return Gram(diagonal, np.column_stack(tuple(ends)), np.concatenate(couplings))
 
     def placed(self, columns: slice, size: int) -> "Gram":

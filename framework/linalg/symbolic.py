@@ -8,9 +8,9 @@ import numpy as np
 from ..arrays import Indices
 from ..threads import compiled
 
-# Columns join a panel while at most this share of it, or this many entries, are explicit zeros.
+# Columns join a supernode while at most this share of it, or this many entries, are explicit zeros.
 _ZERO_SHARE, _FREE_ZEROS = 0.1, 32
-_MAX_PANEL_WIDTH = 64
+_MAX_WIDTH = 64
 
 
 @dataclass(frozen=True)
@@ -18,19 +18,19 @@ class Pattern:
     """The symbolic factorisation of a graph's matrix, which every choice of values shares.
 
     Nodes are renumbered in their order of elimination. Consecutive nodes whose columns have nearly
-    the same rows form a dense panel, known as a supernode.
+    the same rows form a supernode, which is stored as a dense array.
     """
 
     pairs: Indices
     order: Indices
     """The original number of each node."""
     first_nodes: Indices
-    """Where each panel begins, and where the last one ends."""
+    """Where each supernode begins, and where the last one ends."""
     row_starts: Indices
     rows: Indices
-    """Each panel's own nodes, and then the later nodes that it has entries for."""
+    """Each supernode's own nodes, and then the later nodes that it has entries for."""
     places: Indices
-    """For each pair: its earlier node, and the position of the later one in that panel's rows."""
+    """For each pair: its earlier node, and the later one's place in that supernode's rows."""
 
     @classmethod
     def of(cls, pairs: Indices, order: Indices, block_size: int, max_entries: float) -> Self | None:
@@ -44,24 +44,24 @@ class Pattern:
         _postorder(parent, np.ones(n_nodes, np.intp), np.empty(n_nodes, np.intp), renumbered)
         old = np.argsort(renumbered)
         order, parent, counts = order[old], renumbered[parent[old]], counts[old]
-        _merge_columns(parent, counts, max(_MAX_PANEL_WIDTH // block_size, 1), begins)
+        _merge_columns(parent, counts, max(_MAX_WIDTH // block_size, 1), begins)
 
-        first_nodes, panel = np.flatnonzero(begins), np.cumsum(begins[:-1]) - 1
+        first_nodes, supernode = np.flatnonzero(begins), np.cumsum(begins[:-1]) - 1
         last_nodes = first_nodes[1:] - 1
         row_starts = _starts(np.diff(first_nodes) - 1 + counts[last_nodes])
         rows, places = np.empty(row_starts[-1], np.uint32), np.empty_like(pairs, np.intp)
-        matrix, tree = _by_later_node(pairs, order), (panel, panel[parent[last_nodes]])
+        matrix, tree = _by_later_node(pairs, order), (supernode, supernode[parent[last_nodes]])
         _list_rows(matrix, tree, row_starts, row_starts.copy(), rows, places)
         return cls(pairs, order, first_nodes, row_starts, rows, places)
 
     @property
     def n_entries(self) -> int:
-        """Number of blocks in the panels."""
+        """Number of blocks in the supernodes."""
         return int((np.diff(self.first_nodes) * np.diff(self.row_starts)).sum())
 
     @property
     def products(self) -> Indices:
-        """For each panel, about how many products of two blocks its factorisation takes."""
+        """For each supernode, about how many products of two blocks its factorisation takes."""
         return np.asarray(np.diff(self.first_nodes) * np.diff(self.row_starts) ** 2 // 2)
 
 
@@ -143,16 +143,16 @@ def _list_rows(
     rows: Indices,
     places: Indices,
 ) -> None:
-    """Walk the same paths as for the counts, a panel at a time."""
-    (numbers, earlier, starts), (panel_of, parent) = matrix, tree
-    for row in range(len(panel_of)):
-        rows[ends[panel_of[row]]] = row
-        ends[panel_of[row]] += 1
+    """Walk the same paths as for the counts, a supernode at a time."""
+    (numbers, earlier, starts), (supernode_of, parent) = matrix, tree
+    for row in range(len(supernode_of)):
+        rows[ends[supernode_of[row]]] = row
+        ends[supernode_of[row]] += 1
         for entry in range(starts[row], starts[row + 1]):
-            panel = own = panel_of[earlier[entry]]
-            while rows[ends[panel] - 1] != row:
-                rows[ends[panel]] = row
-                ends[panel] += 1
-                panel = parent[panel]
+            supernode = own = supernode_of[earlier[entry]]
+            while rows[ends[supernode] - 1] != row:
+                rows[ends[supernode]] = row
+                ends[supernode] += 1
+                supernode = parent[supernode]
             places[numbers[entry], 0] = earlier[entry]
             places[numbers[entry], 1] = ends[own] - 1 - row_starts[own]

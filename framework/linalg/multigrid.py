@@ -1,0 +1,141 @@
+"""Aggregation multigrid for a graph Laplacian plus blocks, at a cost that is linear in the edges.
+
+One cycle applies the inverse of a symmetric M̃ ⪰ M, so ADMM converges with it as its whole x-step.
+Summing over aggregates keeps the form of a `Gram`: dense blocks, and numbers between the nodes.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from ..arrays import Array, Indices, flat
+from ..operators.gram import Gram
+from ..operators.matrix import sparse_times
+from ..threads import compiled, in_chunks
+from .blocks import BlockInverse, add_ridge
+
+# A neighbour joins a node's aggregate if their link is this share of the node's strongest.
+_STRONG_SHARE = 0.25
+# Threads sweep separate ranges of nodes, each with at least this many links.
+_LINKS_PER_RANGE, _MAX_RANGES = 100_000, 8
+
+
+def is_laplacian(gram: Gram) -> bool:
+    """Whether the couplings are a Laplacian's, so that the slow modes are locally constant."""
+    if (gram.couplings > 0).any():
+        return False
+    diagonals = np.einsum("nii->ni", gram.blocks)
+    return bool((diagonals >= -0.999 * gram.node_sums(gram.couplings)[:, None]).all())
+
+
+class Multigrid:
+    """A W-cycle with symmetric Gauss-Seidel smoothing, on M = L + B + U.
+
+    ``position`` numbers the nodes so that neighbours are near each other. ``direct`` inverts a
+    coarse matrix, or returns None if another level is cheaper.
+    """
+
+    def __init__(self, gram: Gram, position: Indices, direct: Callable[[Gram], Any]) -> None:
+        self.order, self.ranges = _dissect(position, position.take(gram.pairs))
+        self.place = np.empty(gram.n_nodes, np.int32)
+        self.place[self.order] = np.arange(gram.n_nodes)
+        first, second = self.place.take(gram.pairs.T)
+        ends = np.minimum(first, second), np.maximum(first, second)
+        self.upper = sp.coo_array((gram.couplings, ends), shape=(gram.n_nodes,) * 2).tocsr()
+        self.lower, blocks = self.upper.T.tocsr(), gram.blocks.take(self.order, axis=0)
+        add_ridge(blocks)  # It outweighs the rounding of the coarse levels' sums.
+        self.blocks = BlockInverse(blocks)
+
+        links, labels = self.lower + self.upper, np.full(gram.n_nodes, -1, np.int32)
+        count = _aggregate(links.indptr, links.indices, links.data, labels)
+        if not count:
+            self.coarse: Any = None
+            return
+        members = np.flatnonzero(labels >= 0).astype(np.int32)
+        layout = np.ones(len(members)), (labels[members], members)
+        restriction = sp.csr_array(layout, shape=(count, gram.n_nodes))
+        self.restricted_upper = restriction @ self.upper
+        self.prolonged_lower = self.restricted_upper.T.tocsr()
+        half = self.restricted_upper @ restriction.T
+        between = Gram.of_sparse(half + half.T)
+        sums = (restriction @ blocks.reshape(gram.n_nodes, -1)).reshape(count, *blocks.shape[1:])
+        coarse = Gram(sums) + between
+        self.coarse = direct(coarse)
+        if self.coarse is None:
+            self.coarse = Multigrid(coarse, np.arange(count, dtype=np.int32), direct)
+            # A second visit keeps the cost linear only if the links fall by more than half.
+            self.coarse.repeats = 1 + (2.5 * len(coarse.pairs) <= self.upper.nnz)
+
+    repeats = 1
+
+    def __call__(self, right: Array) -> Array:
+        """Return M̃⁻¹ times a flat array."""
+        right = right.reshape(len(self.order), -1).take(self.order, axis=0).ravel()
+        x, residual = self._cycle(right, self.repeats > 1)
+        if self.repeats > 1:
+            x += self._cycle(residual, False)[0]
+        return flat(x.reshape(len(self.order), -1).take(self.place, axis=0))
+
+    def _cycle(self, right: Array, wants_residual: bool) -> tuple[Array, Array]:
+        """Sweep forward, correct by Pe on the aggregates, and sweep back.
+
+        Each sweep zeroes a triangle's share of the residual, so all products are with triangles.
+        """
+        x, width = np.zeros(right.size), right.size // len(self.order)
+        self._sweep(right, self.lower, x, forward=True)
+        if self.coarse is None:
+            pull = np.zeros(right.size)
+        else:  # The residual is −Ux, and pull is −LPe.
+            correction = self.coarse(sparse_times(self.restricted_upper, x, width))
+            pull = sparse_times(self.prolonged_lower, correction, width)
+        earlier = x.copy() if wants_residual else x
+        self._sweep(pull, self.upper, x, forward=False)
+        return x, sparse_times(self.lower, earlier - x, width) - pull if wants_residual else pull
+
+    def _sweep(self, right: Array, triangle: Any, x: Array, forward: bool) -> None:
+        def sweep(start: int, stop: int) -> None:
+            ends = self.ranges[start], self.ranges[stop]
+            self.blocks.substitute(*ends[:: 1 if forward else -1], right, triangle, x, x)
+
+        count = len(self.ranges) - 2
+        if not forward:
+            sweep(count, count + 1)
+        in_chunks(sweep, count, cost=right.size // len(self.order) * triangle.nnz)
+        if forward:
+            sweep(count, count + 1)
+
+
+def _dissect(position: Indices, ends: Indices) -> tuple[Indices, list[int]]:
+    """Cut the nodes into ranges that no pair joins, followed by the nodes that separate them."""
+    count = int(np.clip(len(ends) // _LINKS_PER_RANGE // 2 * 2, 1, _MAX_RANGES))
+    length = -(-len(position) // count)
+    ranges = np.arange(len(position)) // length
+    ranges[ends[ends[:, 0] // length != ends[:, 1] // length].max(axis=1)] = count
+    order = np.empty(len(position), np.int32)
+    order[position] = np.arange(len(position))
+    sizes = np.bincount(ranges, minlength=count + 1)
+    return order[np.argsort(ranges, kind="stable")], [0, *np.cumsum(sizes).tolist()]
+
+
+@compiled
+def _aggregate(offsets: Indices, others: Indices, couplings: Array, labels: Indices) -> int:
+    """Join each free node with its free strong neighbours, or else to its strongest neighbour.
+
+    A node with no link is in no aggregate, since one sweep solves for it.
+    """
+    count = 0
+    for node in range(len(labels)):
+        strongest, partner = 0.0, -1
+        for entry in range(offsets[node], offsets[node + 1]):
+            if couplings[entry] < strongest:
+                strongest, partner = couplings[entry], others[entry]
+        if labels[node] >= 0 or partner < 0:
+            continue
+        labels[node] = labels[partner]
+        for entry in range(offsets[node], offsets[node + 1]):
+            if labels[others[entry]] < 0 and couplings[entry] <= _STRONG_SHARE * strongest:
+                labels[node] = labels[others[entry]] = count
+        count += labels[node] == count
+    return count
