@@ -16,7 +16,7 @@ from ..operators.matrix import sparse_times
 from ..threads import compiled, in_chunks
 from .blocks import BlockInverse, add_ridge
 
-# A neighbour joins a node's aggregate if their link is this share of the node's strongest.
+# A link is strong if it is this share of the strongest at each of its ends.
 _STRONG_SHARE = 0.25
 # Threads sweep separate ranges of nodes, each with at least this many links.
 _LINKS_PER_RANGE, _MAX_RANGES = 100_000, 8
@@ -49,7 +49,7 @@ class Multigrid:
         self.blocks = BlockInverse(blocks)
 
         links, labels = self.lower + self.upper, np.full(gram.n_nodes, -1, np.int32)
-        count = _aggregate(links.indptr, links.indices, links.data, labels)
+        count = _aggregate(links.indptr, links.indices, links.data, np.zeros(len(labels)), labels)
         if not count:
             self.coarse: Any = None
             return
@@ -120,22 +120,29 @@ def _dissect(position: Indices, ends: Indices) -> tuple[Indices, list[int]]:
 
 
 @compiled
-def _aggregate(offsets: Indices, others: Indices, couplings: Array, labels: Indices) -> int:
-    """Join each free node with its free strong neighbours, or else to its strongest neighbour.
+def _aggregate(
+    offsets: Indices, others: Indices, couplings: Array, strongest: Array, labels: Indices
+) -> int:
+    """Join each free node with its free strong neighbours, and the rest to their strongest ones.
 
     A node with no link is in no aggregate, since one sweep solves for it.
     """
-    count = 0
+    count, partners = 0, labels.copy()
     for node in range(len(labels)):
-        strongest, partner = 0.0, -1
         for entry in range(offsets[node], offsets[node + 1]):
-            if couplings[entry] < strongest:
-                strongest, partner = couplings[entry], others[entry]
-        if labels[node] >= 0 or partner < 0:
-            continue
-        labels[node] = labels[partner]
-        for entry in range(offsets[node], offsets[node + 1]):
-            if labels[others[entry]] < 0 and couplings[entry] <= _STRONG_SHARE * strongest:
-                labels[node] = labels[others[entry]] = count
-        count += labels[node] == count
+            if couplings[entry] < strongest[node]:
+                strongest[node], partners[node] = couplings[entry], others[entry]
+    for node in range(len(labels)):
+        if labels[node] < 0 <= partners[node]:
+            for entry in range(offsets[node], offsets[node + 1]):
+                other = others[entry]
+                needed = _STRONG_SHARE * min(strongest[node], strongest[other])
+                if labels[other] < 0 and couplings[entry] <= needed:
+                    labels[node] = labels[other] = count
+            count += labels[node] == count
+    for node in range(len(labels)):
+        other = node
+        while labels[other] < 0 <= partners[other]:  # The links grow stronger along the way.
+            other = partners[other]
+        labels[node] = labels[other]
     return count

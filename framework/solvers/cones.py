@@ -158,7 +158,7 @@ class SecondOrder:
         return worst
 
     def kinks(self, s: Array, lam: Array) -> Array:
-        """Find the rows that tend to zero: their bound fell faster than y neared the ball's edge."""
+        """Find the rows that tend to zero: their bound fell faster than the margin of y."""
         n, margin, earlier = self.degree, self._determinant(self.lam), self._determinant(lam)
         return np.asarray(self.s[:n] * earlier <= margin * s[:n])[self.groups]
 

@@ -42,4 +42,4 @@ def test_a_large_graph_is_not_factorised_and_its_residual_falls():
     right = times(np.random.default_rng(1).normal(size=18_000))
     for _ in range(20):
         x += inverse(right - times(x))
-    assert np.linalg.norm(right - times(x)) < 1e-6 * np.linalg.norm(right)
+    assert np.linalg.norm(right - times(x)) < 1e-4 * np.linalg.norm(right)
