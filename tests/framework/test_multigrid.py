@@ -28,13 +28,15 @@ def test_a_cycle_inverts_a_symmetric_matrix_just_above_the_true_one(monkeypatch,
     whitened = root.T @ inverse @ root
     assert np.allclose(whitened, whitened.T, atol=1e-7)
     values = np.linalg.eigvalsh(whitened)
-    assert 0.1 < values[0] and values[-1] < 1 + 1e-6
+    assert values[0] > 0.1
+    assert values[-1] < 1 + 1e-6
 
 
 def test_a_large_graph_is_not_factorised_and_its_residual_falls():
     parts, systems = fused_parts(6000), Systems(18_000)
     inverse, x = systems.exact(parts), np.zeros(18_000)
-    assert systems.memory.supernodes is None and systems.factorises
+    assert systems.memory.supernodes is None
+    assert systems.factorises
 
     def times(v):
         return sum(operator.gram_times(weights, v) for operator, weights in parts)
