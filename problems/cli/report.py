@@ -59,6 +59,7 @@ def _picture(picture: Picture, image: bytes) -> str:
     caption = escape(picture.caption)
     return (
         f'<figure class="card {"half" if picture.size == HALF else "wide"}">'
-        f'<img alt="{caption}" src="data:image/png;base64,{b64encode(image).decode()}">'
+        f'<img id="{picture.name}" alt="{caption}" '
+        f'src="data:image/png;base64,{b64encode(image).decode()}">'
         f"<figcaption>{caption}</figcaption></figure>"
     )

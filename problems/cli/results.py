@@ -10,15 +10,13 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import matplotlib
-import numpy as np
 import pandas as pd
 import pyarrow
 from matplotlib.figure import Figure
 from pyarrow.csv import WriteOptions, write_csv
-
-from proxfuse import Array
 
 from ..persistence.atomic import write_files
 from ..persistence.document import model_bytes
@@ -35,7 +33,8 @@ _STYLE = {
     "xtick.color": "#555b64",
     "ytick.color": "#555b64",
 }
-_FORMULA = re.compile(r"^(?=\s*[=@]|\s*[-+](?![\d.,]+([eE][-+]?\d+)?$))")
+_FORMULA, _NUMBER = r"\s*[-+=@]", r"\s*[-+][\d.,]*([eE][-+]?\d+)?"
+_PICTURE = re.compile(rb'<img id="([\w-]+\.png)"')
 
 
 def check_folder(folder: Path) -> None:
@@ -56,14 +55,18 @@ def render(outcome: Outcome, input_names: list[str]) -> dict[str, bytes]:
 
 
 def write(folder: Path, files: dict[str, bytes], inputs: list[Path]) -> None:
-    """Write all the files, or none if one of them is an input."""
+    """Write all the files, or none if one is an input. Remove the last report's other pictures."""
     paths = {folder / name: content for name, content in files.items()}
     for path in paths:
         if path.exists() and any(map(path.samefile, inputs)):
             raise ValueError(f"{path} is an input, and would be overwritten. Pass another --out.")
+    report = folder / "report.html"
+    shown = _PICTURE.findall(report.read_bytes()) if report in paths and report.is_file() else []
     with _uninterrupted():
         folder.mkdir(parents=True, exist_ok=True)
         write_files(paths)
+        for name in {name.decode() for name in shown} - files.keys():
+            (folder / name).unlink(missing_ok=True)
 
 
 def csv_bytes(table: pd.DataFrame) -> bytes:
@@ -81,9 +84,12 @@ def csv_bytes(table: pd.DataFrame) -> bytes:
     return body.getvalue()
 
 
-def _as_text(cells: "pd.Series[str]") -> Array:
-    codes, distinct = pd.factorize(cells)  # A missing cell gets -1, and so the None at the end.
-    return np.array([*(_FORMULA.sub("'", str(cell)) for cell in distinct), None], object)[codes]
+def _as_text(cells: "pd.Series[Any]") -> "pd.Series[str]":
+    """Return cells as text that no spreadsheet takes for a formula."""
+    text = cells.astype(object).map(str, na_action="ignore").astype("string")
+    return text.mask(
+        text.str.match(_FORMULA, na=False) & ~text.str.fullmatch(_NUMBER, na=False), "'" + text
+    )
 
 
 def _png(picture: Picture) -> bytes:

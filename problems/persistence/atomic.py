@@ -7,7 +7,11 @@ from pathlib import Path
 
 
 def write_files(contents: Mapping[Path, bytes]) -> None:
-    """Write every file under a temporary name, and only then give each its own."""
+    """Write every file under a temporary name, and only then give each its own.
+
+    A symbolic link stays one, and the file that it points to is replaced.
+    """
+    contents = {Path(os.path.realpath(path)): content for path, content in contents.items()}
     for path in contents:
         if not path.parent.is_dir():
             raise FileNotFoundError(f"Cannot write {path}: there is no folder {path.parent}.")

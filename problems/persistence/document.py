@@ -102,7 +102,7 @@ def model_bytes(model: Any) -> bytes:
 def _estimator(document: dict[str, Any]) -> Any:
     if document["version"] not in range(1, VERSION + 1):
         raise ValueError(f"there is no version {document['version']!r} of the format")
-    if document["sha256"] != _checksum(document["model"]):
+    if document["sha256"] != _checksum(document["model"], document["version"]):
         raise ValueError("its contents do not match their checksum")
     if document["model"]["type"] not in ESTIMATORS:
         raise ValueError(f"{document['model']['type']!r} is not an estimator of this proxfuse")
@@ -118,11 +118,20 @@ def _damaged(path: object, cause: str) -> ValueError:
     )
 
 
-def _checksum(node: Any) -> str:
-    digest = hashlib.sha256()
-    for piece in json.JSONEncoder(sort_keys=True, separators=(",", ":")).iterencode(node):
-        digest.update(piece.encode())
-    return digest.hexdigest()
+def _checksum(node: Any, version: int = VERSION) -> str:
+    text = json.dumps(
+        node if version < 3 else _as_floats(node), sort_keys=True, separators=(",", ":")
+    )
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def _as_floats(node: Any) -> Any:
+    """Make every number a float, since other tools write 1.0 as 1 and -0.0 as 0."""
+    if isinstance(node, dict):
+        return {key: _as_floats(item) for key, item in node.items()}
+    if isinstance(node, list):
+        return [_as_floats(item) for item in node]
+    return node + 0.0 if type(node) in (int, float) else node
 
 
 def _layout(node: Any, depth: int = 0) -> Iterator[str]:

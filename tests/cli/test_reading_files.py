@@ -1,11 +1,15 @@
 """Files as people save them give the clean file's numbers, or a message that names the cause."""
 
+import struct
+
 import numpy as np
 import pandas as pd
 import pytest
+from openpyxl import Workbook
+from scipy import sparse
 from scipy.io import savemat
 
-from proxfuse.problems.cli.files import arrays
+from proxfuse.problems.cli.files import table
 from proxfuse.problems.cli.files.source import Source
 from proxfuse.problems.cli.options import Reading
 
@@ -57,6 +61,10 @@ SAVED = {
     "export details": "# Exported: 2024-01-01\nRate,100\n" + CLEAN,
     "excel's hint": "sep=;\n" + GERMAN,
     "units row": f"{HEADER}\nmm,-,°C\n{BODY}",
+    "two rows of units": f"{HEADER}\nm3/h,kg per day,deg C\nAvg,Avg,Max\n{BODY}",
+    "logger's first line": f"LOG5,site,unit,program,table\n{CLEAN}",
+    "groups above names": f"inlet,inlet,outlet\n{CLEAN}",
+    "semicolons in text": FRAME.assign(tags="old; wet").to_csv(index=False),
     "numpy's header": "# " + CLEAN.replace(",", " "),
     "pandas' index": FRAME.to_csv(),
     "pandas' shuffled index": FRAME.set_axis([5, 2, 9, 0, 7, 1, 3, 8, 4, 6, 11, 10]).to_csv(),
@@ -173,7 +181,7 @@ def test_samples_in_columns(read):
     [
         ("id", [7, 3, 9, 1, 4, 8, 2, 12, 30, 5, 6, 0]),
         ("sampleID", [7, 3] * 6),
-        ("Time (s)", [0.1, 0.3] * 6),
+        ("Time (s)", np.r_[0:12] % 11 / 10),
         ("t", np.arange(12) ** 2),
         ("Zeit", np.arange(12) / 3),
         ("label", [0, 1] * 6),
@@ -189,21 +197,27 @@ def test_other_columns_are_left_out_and_named(read, name, column):
     assert f"Columns left out: {name} (" in source.notes[0]
 
 
-def test_a_rising_coordinate_is_kept_with_a_note(read):
-    source = read(FRAME.assign(x=range(12)).to_csv(index=False))
-    assert source.features().shape == (12, 4)
-    assert source.notes == ["Used as data, though rising like an id or a time: x."]
+@pytest.mark.parametrize(
+    ("name", "column"),
+    [
+        ("Id", VALUES[:, 0] / 7),
+        ("NO", [7, 3, 90, 1, 4, 38, 2, 12, 30, 5, 6, 0]),
+        ("body mass index", VALUES[:, 0] / 7),
+        ("reaction time", VALUES[:, 0] / 7),
+        ("T", np.arange(12.0) ** 2),
+        ("dose", np.arange(12.0)),
+    ],
+)
+def test_a_name_alone_or_values_alone_leave_no_column_out(read, name, column):
+    source = read(FRAME.assign(**{name: column}).to_csv(index=False))
+    np.testing.assert_allclose(source.features()[name], column)
+    assert ("rising like an id" in "".join(source.notes)) == (name in ("T", "dose"))
 
 
 def test_a_nameless_column_of_labels_is_pointed_out(read):
     source = read(FRAME.assign(k=[0, 1] * 6).to_csv(index=False, header=False))
     source.features()
-    assert source.notes == ["Used as data, though whole numbers like ids or labels: column4."]
-
-
-def test_an_even_column_is_a_feature_if_it_is_needed(read):
-    source = read(FRAME[["a"]].to_csv(header=False))
-    assert (source.features().shape, source.features(at_least=2).shape) == ((12, 1), (12, 2))
+    assert "whole numbers like ids or labels: column4." in source.notes[0]
 
 
 def test_missing_values_keep_their_rows(read):
@@ -212,7 +226,7 @@ def test_missing_values_keep_their_rows(read):
 
 
 def test_skipped_rows_are_reported(read):
-    source = read("Title\n" + CLEAN.replace("\n", "\n\n", 1))
+    source = read("Title\n" + CLEAN.replace("\n", "\n\n", 2))
     source.features()
     assert source.notes == [
         "Rows read as titles or units, not as samples: 1.",
@@ -237,8 +251,15 @@ def test_skipped_rows_are_reported(read):
         ("a,b\n" + "1.5,2\n" * 300 + "3,4,5\n", "Expected 2 fields in line 302, saw 3"),
         ("a b\n1 2\n3\n5 6\n7 8\n", r"Row 3 \('3.0'\) is short"),
         ("a,b\n1,5,2,5\n3,5,4,5\n", "header has 2 names .* rows have 4 values"),
-        ("a\tb\n1,234\t2,500\n", "'1,234' may have a decimal comma"),
+        ("a\tb\n1,234\t2,500\n", "'1,234' may have a decimal mark"),
         ("name,a\nx,1\ny,2\nTotal,3\n", r"Row 4 \('Total'\) is not a sample"),
+        ("id,name,a\n1,x,1\n2,y,2\n,Mean,1.5\n,Max,2\n", r"Row 4 \('Mean'\) is not a sample"),
+        ("n,a,b\nx,1,7\ny,2,1\nz,5,2\nSumme,8,10\n", "Row 5 is the total of the others"),
+        ("a;b\n1.183;1.020\n2.001;1.500\n", "'1.020' may have .* --decimal"),
+        ("a\tb\n" + "826\t3\n" * 300 + "1.183\t4\n", "'1.183' may have .* --decimal"),
+        ("2,4,6\n" + "7,3,1\n1,8,9\n" * 4, "Pass --header 1 or --header 0"),
+        ('{"y": [1, 2, 3]}', "This is JSON"),
+        ("[\n1.5,\n2\n]", "This is JSON"),
         ("name,site\nx,north\n", r"No column of measurements .* name \(text\)"),
         ("a,b\n", "no samples"),
         ("", "empty"),
@@ -271,8 +292,8 @@ def test_pickles_are_not_read(read):
 
 
 def test_the_size_limit_counts_unpacked_bytes(read, monkeypatch):
-    monkeypatch.setattr(arrays, "MAX_BYTES", 10_000)
-    with pytest.raises(ValueError, match="commands read at most"):
+    monkeypatch.setattr(table, "MAX_BYTES", 10_000)
+    with pytest.raises(ValueError, match="commands load at most"):
         read(lambda path: np.savez_compressed(path, X=np.zeros((1000, 10))), "a.npz")
 
 
@@ -294,3 +315,127 @@ def test_a_random_table_in_a_random_style(read, seed):
     text = "Measurements\n\n" * int(title) + text
     source = read(text.encode(rng.choice(["utf-8", "utf-8-sig", "utf-16"])))
     np.testing.assert_allclose(source.features(), values, rtol=1e-14)
+
+
+@pytest.mark.parametrize(
+    ("names", "first"),
+    [
+        (["sample", "900.5", "951", "1010.2"], lambda i: f"s{i}"),
+        (["id", "3", "2", "1"], str),
+        (["Country", "1990", "2005", "2010"], lambda i: "ABCDEFGHIJKL"[i] + "land"),
+        (["Wood", "4e5", "4.1e5", "4.7e5"], lambda i: "Oak"),
+    ],
+)
+def test_a_header_of_numbers_is_no_sample(read, names, first):
+    frame = pd.DataFrame(VALUES + 0.001, columns=names[1:], index=[first(i) for i in range(12)])
+    source = read(frame.to_csv(index_label=names[0]))
+    assert (list(source.features()), len(source.features())) == (names[1:], 12)
+    assert "Row 1 was read as names" in source.notes[0]
+
+
+def test_a_first_sample_without_values_is_kept(read):
+    source = read("day,a,b\n2024-01-01,,\n2024-01-02,1,<NA>\n2024-01-03,3,4\n2024-01-04,5,7\n")
+    np.testing.assert_array_equal(np.isnan(source.features(gaps=True)).sum(axis=1), [2, 1, 0, 0])
+
+
+@pytest.mark.parametrize("name", ["µg", "Ω", "温度", "ą", "Ã©"])
+def test_valid_utf8_is_read_as_utf8(read, name):
+    assert list(read(f"{name},b\n1,2\n3,5\n").features()) == [name, "b"]
+
+
+def test_other_columns_keep_their_text_or_their_type(read):
+    kept = {
+        "id": ["007", None, "9007199254740993"] * 4,
+        "ok": "TRUE",
+        "time": np.r_[1:13].astype(str),
+    }
+    frame = pd.DataFrame(kept).assign(time=lambda f: f["time"] + ".50").join(FRAME)
+    source = read("Title\n" + frame.to_csv(index=False).replace("\n", "\n\n", 3))
+    pd.testing.assert_frame_equal(source.with_values(source.features()), frame)
+    frame = FRAME.assign(id=pd.array([2**62 + 1, None] * 6), tags=[["a", "b"]] * 12)
+    source = read(
+        frame.rename_axis("run").set_axis(pd.Index([*"abcdefghijkl"], name="run")).to_parquet,
+        "a.pq",
+    )
+    row = source.with_values(source.features()).iloc[0]
+    assert (row["id"], row["tags"], row["run"]) == (2**62 + 1, ["a", "b"], "a")
+
+
+def workbook(*last_rows, other="visible", n_other=3):
+    def write(path):
+        book = Workbook()
+        for row in [["name", *FRAME], *(["s", *row] for row in VALUES.tolist()), *last_rows]:
+            book.active.append(row)
+        sheet = book.create_sheet("other")
+        sheet.sheet_state = other
+        for n in range(n_other):
+            sheet.append([n % 3, 0.5])
+        book.save(path)
+
+    return write
+
+
+def test_no_other_sheet_stands_in(read):
+    hidden = workbook(other="hidden", n_other=99)
+    np.testing.assert_array_equal(read(hidden, "a.xlsx").features(), VALUES)
+    assert len(read(hidden, "a.xlsx", variable="other").features()) == 99
+    with pytest.raises(ValueError, match=r"'Average'.* not a sample.* --sheet"):
+        read(workbook(["Average", 1, 2, 3]), "a.xlsx")
+    with pytest.raises(ValueError, match=r"Row 14, column 3 .* formula has no stored value"):
+        read(workbook(["s", 1, "=B2+1", 3]), "a.xlsx").features(gaps=True)
+
+
+def test_no_other_variable_stands_in(read):
+    with pytest.raises(ValueError, match=r"X is pickled.* --variable"):
+        read(lambda path: np.savez(path, X=VALUES.astype(object), small=VALUES[:2]), "a.npz")
+    with pytest.raises(ValueError, match=r"No column .*complex"):
+        read(lambda path: savemat(path, {"X": 1j * VALUES, "w": VALUES[:2]}), "a.mat").features()
+
+
+def test_sparse_matrices_are_expanded_only_if_they_are_used(read):
+    matrix, huge = sparse.csr_array(VALUES), sparse.eye_array(10**5, format="csc")
+    np.testing.assert_array_equal(
+        read(lambda path: sparse.save_npz(path, matrix), "a.npz").features(), VALUES
+    )
+    write = lambda path: savemat(path, {"X": matrix, "W": huge})  # noqa: E731
+    np.testing.assert_array_equal(read(write, "a.mat", variable="X").features(), VALUES)
+    with pytest.raises(ValueError, match=r"commands load at most.* --variable"):
+        read(write, "a.mat")
+
+
+def test_matlab_struct_arrays(read):
+    points = np.array(
+        [(*row, "ab") for row in VALUES], [(n, object) for n in ("x", "y", "z", "tag")]
+    )
+    source = read(lambda path: savemat(path, {"p": points}), "a.mat")
+    np.testing.assert_array_equal(source.features()[["p.x", "p.y", "p.z"]], VALUES)
+    runs = np.array([(VALUES,), (VALUES[:5],)], [("X", object)])
+    source = read(lambda path: savemat(path, {"runs": runs}), "a.mat", variable="runs(2).X")
+    np.testing.assert_array_equal(source.features(), VALUES[:5])
+
+
+def test_a_matlab_object_beside_the_data(read):
+    def element(kind, data):
+        return struct.pack("<II", kind, len(data)) + data + bytes(-len(data) % 8)
+
+    def write(path):
+        savemat(path, {"X": VALUES})
+        numbers = [
+            (6, struct.pack("<II", 13, 0)),
+            (5, struct.pack("<ii", 1, 1)),
+            (1, b""),
+            (6, bytes(4)),
+        ]
+        handle = b"".join(element(*part) for part in numbers)
+        parts = [
+            (6, struct.pack("<II", 17, 0)),
+            (1, b"title"),
+            (1, b"MCOS"),
+            (1, b"string"),
+            (14, handle),
+        ]
+        path.write_bytes(
+            path.read_bytes() + element(14, b"".join(element(*part) for part in parts))
+        )
+
+    np.testing.assert_array_equal(read(write, "a.mat").features(), VALUES)

@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import os
+from decimal import Decimal
 
 import networkx as nx
 import numpy as np
@@ -213,3 +214,20 @@ def test_a_right_checksum_admits_nothing_else(model, path, attribute, node, mess
     path.write_text(json.dumps(content | {"sha256": document._checksum(content["model"])}))
     with pytest.raises(ValueError, match=message):
         load_model(path)
+
+
+def test_a_tool_that_rewrites_the_numbers_does_no_harm(path):
+    model = load_model(FOLDER / "0.2.0/SegmentedRegression-levels.json")
+    model.intercept_[0] = [-0.0, 1.2345678901234567e20]
+    save_model(model.set_params(lam=2.0), path)
+    whole = lambda text: int(Decimal(text)) if float(text).is_integer() else float(text)  # noqa: E731
+    path.write_text(json.dumps(json.loads(path.read_text(), parse_float=whole)))
+    assert_same(load_model(path).predict(None), model.predict(None))
+
+
+def test_saving_through_a_link_replaces_its_target(model, path):
+    link = path.with_name("latest.json")
+    link.symlink_to(path.name)
+    save_model(model, link)
+    assert link.is_symlink()
+    assert_same(load_model(path).labels_, model.labels_)

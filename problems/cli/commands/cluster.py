@@ -68,7 +68,7 @@ def features(source: Source, options: Features, gaps: bool = False) -> pd.DataFr
     if options.columns:
         return source.numbers(options.columns, gaps)
     ignored = [*(options.ignore or []), *filter(None, [options.truth])]
-    return source.features(ignored, gaps, at_least=2)
+    return source.features(ignored, gaps)
 
 
 def known_labels(source: Source, options: Features, n_samples: int) -> Indices | None:
@@ -78,7 +78,7 @@ def known_labels(source: Source, options: Features, n_samples: int) -> Indices |
     labels = source.labels(options.truth)
     if len(labels) != n_samples:
         raise ValueError(f"{options.truth} has {len(labels)} labels for {n_samples} samples.")
-    return pd.factorize(labels)[0]
+    return pd.factorize(labels.mask(labels.isin(["-1", "-1.0"])))[0]  # An outlier stays -1.
 
 
 def describe(

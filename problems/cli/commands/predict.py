@@ -102,7 +102,9 @@ def _continue_segments(model: Any, source: Source, options: Predict) -> Outcome:
     y = _outputs(model, source, options, n_samples)
     start, last = n_samples - len(X), len(model.breakpoints_)
     predicted = pd.DataFrame(np.nan, y.index, y.columns)
-    values = model.predict(as_fitted(model, X) if X.shape[1] else None, np.full(len(X), last))
+    values = model.predict(
+        as_fitted(model, X) if X.shape[1] else None, np.full(len(X), last), len(model.labels_)
+    )
     predicted[start:] = np.reshape(values, (len(X), -1))
     panels = [partial(plots.plot_simulation, y[name], predicted[name]) for name in y]
     outcome = Outcome(
@@ -145,7 +147,7 @@ def _features(model: Any, source: Source, options: Predict, gaps: bool = False) 
     else:
         outputs = options.output or filter(source.has, getattr(model, "output_names_", None) or [])
         ignored = [*outputs, *filter(None, [options.truth])]
-        X = source.features(ignored, gaps, at_least=model.n_features_in_)
+        X = source.features(ignored, gaps)
     if X.shape[1] != model.n_features_in_:
         raise ValueError(
             f"The model takes {counted(model.n_features_in_, 'feature')}, but {source.path} gives "

@@ -45,8 +45,8 @@ def run(options: Segment) -> Outcome:
     fitted[start:] = np.reshape(values, (len(X), -1))
 
     bounds = {"start": [0, *breakpoints], "stop": [*breakpoints, len(y)]}
-    if len(y) == len(source.table.cells):
-        bounds |= {f"start {name}": times for name, times in source.times(bounds["start"]).items()}
+    if len(y) == len(source.table.cells) and (times := source.times()) is not None:
+        bounds[f"start {times.name}"] = times.take(bounds["start"]).tolist()
     segments = law_table(model, "segment", names, list(y.columns), bounds)
     n_segments = len(breakpoints) + 1
     facts = {"n_samples": len(y), "inputs": list(record.u.columns), "outputs": list(y.columns)}

@@ -1,95 +1,109 @@
 """Arrays from NumPy and MATLAB files, as tables."""
 
-from collections.abc import Iterator, Mapping
+import math
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
-from proxfuse import Array
-
-from .table import Table
-
-MAX_BYTES = 4 * 2**30  # A million samples of 200 features, written out as text.
+from .table import Part, Table, check_size
 
 
-def check_size(n_bytes: int) -> None:
-    """Refuse data past the limit before it is loaded."""
-    if n_bytes > MAX_BYTES:
-        raise ValueError(
-            f"The data take {n_bytes / 2**30:.1f} GiB, and commands read at most "
-            f"{MAX_BYTES / 2**30:g} GiB. Fit a part of them, and predict the rest in pieces."
-        )
-
-
-def read_npy(path: Path) -> dict[str, Table]:
+def read_npy(path: Path) -> dict[str, Part]:
     """Read the one array of a .npy file."""
-    return _tables({"array": _load(path)})
+    with path.open("rb") as file:
+        return _parts({"array": _numpy_array(file)})
 
 
-def read_npz(path: Path) -> dict[str, Table]:
-    """Read the numeric arrays of a .npz file."""
-    with _load(path) as archive:
-        arrays = {}
-        for name in archive.files:
-            with archive.zip.open(f"{name}.npy") as member:
-                pickled = b"'|O'" in member.readline()
-            if not pickled:
-                arrays[name] = archive[name]
-    return _tables(arrays)
+def read_npz(path: Path) -> dict[str, Part]:
+    """Read the arrays of a .npz file, or the one matrix that ``scipy.sparse`` saved in it."""
+    with np.load(path, allow_pickle=False) as archive:
+        if {"format", "shape", "data"} <= set(archive.files):
+            return _parts({"matrix": sparse.load_npz(path)})
+        return _parts({name: _numpy_array(archive.zip.open(f"{name}.npy")) for name in archive})
 
 
-def read_mat(path: Path) -> dict[str, Table]:
-    """Read the numeric variables of a MATLAB file, and the fields of its structs."""
+def read_mat(path: Path) -> dict[str, Part]:
+    """Read the variables of a MATLAB file, with the fields of its structs and its cells."""
     from scipy.io import loadmat, matlab, whosmat
 
     if matlab.matfile_version(path)[0] == 2:
         raise ValueError("MATLAB's -v7.3 format is not read. Save it with save(name, '-v7').")
-    check_size(8 * sum(int(np.prod(shape)) for _, shape, _ in whosmat(path)))
-    return _tables(dict(_fields(loadmat(path, simplify_cells=True))), matlab=True)
+    with suppress(TypeError):  # SciPy cannot list a file that holds an object.
+        check_size(
+            8 * sum(math.prod(shape) for _, shape, kind in whosmat(path) if kind != "sparse")
+        )
+    variables = loadmat(path, simplify_cells=True).items()
+    found = (leaf for name, each in variables if name[:2] != "__" for leaf in _leaves(name, each))
+    return _parts(dict(found), matlab=True)
 
 
-def _load(path: Path) -> Any:
-    try:
-        return np.load(path, allow_pickle=False)
-    except ValueError as error:
-        if "pickle" not in str(error):
-            raise
-        raise ValueError("This is not a NumPy array of numbers. Pickles are never read.") from None
+def _numpy_array(file: Any) -> Any:
+    """Read an array. A pickled one is never loaded: an array of None with its shape stands in."""
+    version = np.lib.format.read_magic(file)
+    read_header = getattr(np.lib.format, f"read_array_header_{min(version[0], 2)}_0")
+    shape, _, dtype = read_header(file)
+    file.seek(0)
+    return np.broadcast_to(np.array(None), shape) if dtype.hasobject else np.load(file)
 
 
-def _fields(struct: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Array]]:
-    for name, value in struct.items():
-        if isinstance(value, dict):
-            yield from _fields(value, f"{prefix}{name}.")
-        elif hasattr(value, "shape") and not name.startswith("__"):
-            yield prefix + name, value.toarray() if hasattr(value, "toarray") else value
+def _leaves(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+    """Yield the arrays in a MATLAB value, named as in MATLAB.
+
+    The small values of a struct array or a cell array are stacked, with a row for each element.
+    """
+    if isinstance(value, dict):
+        for field, item in value.items():
+            yield from _leaves(f"{name}.{field}", item)
+    elif isinstance(value, list) or getattr(value, "dtype", None) == np.dtype(object):
+        items = [dict(_leaves("", item)) for item in np.array(value, object).ravel("F")]
+        for key in dict.fromkeys(key for item in items for key in item):
+            shapes = {item[key].shape if key in item else None for item in items}
+            if len(shapes) == 1 and items[0][key].size <= len(items):
+                yield name + key, np.array([item[key] for item in items])
+            else:
+                for n, item in enumerate(items, 1):
+                    yield from [(f"{name}({n}){key}", item[key])] if key in item else []
+    elif type(value).__name__.startswith("Matlab"):  # An object, such as a string or a table.
+        yield name, np.array([None])
+    else:
+        yield name, value if sparse.issparse(value) else np.asarray(value)
 
 
-def _tables(arrays: dict[str, Array], matlab: bool = False) -> dict[str, Table]:
-    usable = {
-        name: array
+def _parts(arrays: dict[str, Any], matlab: bool = False) -> dict[str, Part]:
+    arrays = {name: array for name, array in arrays.items() if array.ndim and 0 not in array.shape}
+    lengths = {array.shape[0] for array in arrays.values() if array.ndim == 1}
+    return {
+        name: Part(
+            array.size * len(array.dtype.names or [0]) * (array.dtype.kind not in "SU"),
+            partial(_table, name, array, lengths, matlab),
+            array.ndim == 1 and array.dtype.kind not in "OV" and array.shape[0],
+        )
         for name, array in arrays.items()
-        if array.ndim and array.size and (array.dtype.kind in "biuf" or array.dtype.names)
     }
-    if not usable:
-        raise ValueError("The file holds no array of real numbers, or only empty ones.")
-    lengths = {len(array) for array in usable.values() if array.ndim == 1}
-    return {name: _table(name, array, lengths, matlab) for name, array in usable.items()}
 
 
-def _table(name: str, array: Array, vector_lengths: set[int], matlab: bool) -> Table:
+def _table(name: str, array: Any, vector_lengths: set[int], matlab: bool) -> Table:
+    if array.dtype.hasobject:
+        kind = "a MATLAB object" if matlab else "pickled. Pickles are never read"
+        raise ValueError(f"{name} is {kind}. Save it as an array of numbers.")
+    if sparse.issparse(array):
+        check_size(8 * math.prod(array.shape))
+        array = array.toarray()
     array = array.astype(array.dtype.newbyteorder("="), copy=False)
     if array.dtype.names:
         return Table.from_frame(pd.DataFrame(array.ravel()), list(array.dtype.names))
     if array.dtype.kind == "b":
         array = array.astype(np.uint8)
     if array.ndim <= 2:
-        return Table.from_frame(
-            pd.DataFrame(array, copy=False), [name] if array.ndim == 1 else None
-        )
+        header = [name] if array.ndim == 1 else None
+        return Table.from_frame(pd.DataFrame(array, copy=False), header)
     # Images and trajectories: a vector of labels beside them shows which axis counts the samples.
     labelled = [length for length in array.shape if length in vector_lengths]
     axis = array.shape.index(max(labelled or (array.shape if matlab else array.shape[:1])))

@@ -1,85 +1,95 @@
-"""Opening a file of any format as named tables."""
+"""Opening a file of any format as named parts, each of which may be read as a table."""
 
+import io
+import re
 import zipfile
-from contextlib import suppress
 from dataclasses import replace
-from itertools import chain
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from ..options import Reading
-from .arrays import check_size, read_mat, read_npy, read_npz
+from .arrays import read_mat, read_npy, read_npz
 from .layout import TOP_ROWS, find_layout
-from .spelling import decimal_mark, tidy
-from .table import Table
+from .spelling import UNCALCULATED, decimal_mark, tidy
+from .table import Part, Table, check_size
 from .text import read_text
 
 ARRAY_READERS = {".npy": read_npy, ".npz": read_npz, ".mat": read_mat}
-_SEPARATOR_NAMES = {"tab": "\t", r"\t": "\t", "space": " "}
+PARQUET = (".parquet", ".pq")
+_NUMBER_OR_FORMULA = re.compile(r"[-+]?[\d.,]+(e.*)?$|=")
 
 
-def read_tables(path: Path, reading: Reading) -> dict[str, Table]:
-    """Return a file's tables: one for each sheet or variable, or a single one without a name."""
+def read_parts(path: Path, reading: Reading) -> dict[str, Part]:
+    """Return a file's parts: one for each sheet or variable, or a single one without a name."""
     suffix = path.suffix.lower()
+    if suffix in PARQUET or path.is_dir():
+        return {"": Part(1, partial(_read_parquet, path))}
     check_size(path.stat().st_size)
-    try:
-        if suffix in (".npz", ".xlsx", ".xlsm"):
-            with zipfile.ZipFile(path) as archive:
-                check_size(sum(member.file_size for member in archive.infolist()))
-        if suffix in ARRAY_READERS:
-            return ARRAY_READERS[suffix](path)
-        if suffix in (".xlsx", ".xlsm"):
-            return _read_workbook(path, reading)
-        if suffix in (".parquet", ".pq"):
-            return {"": _read_parquet(path)}
-        separator = _SEPARATOR_NAMES.get(reading.separator or "", reading.separator)
-        if separator is not None and len(separator) != 1:
-            raise ValueError("--separator takes one character, or the word tab or space.")
-        return {"": read_text(path, separator, reading.decimal, reading.header)}
-    except Exception as error:  # Each library has its own errors for a damaged file.
-        if type(error) is ValueError or isinstance(error, PermissionError | MemoryError):
-            raise
-        raise ValueError(f"Cannot read it as a {suffix or 'text'} file: {error}".strip()) from error
+    if suffix in (".npz", ".xlsx", ".xlsm"):
+        with zipfile.ZipFile(path) as archive:
+            check_size(sum(member.file_size for member in archive.infolist()))
+    if suffix in ARRAY_READERS:
+        return ARRAY_READERS[suffix](path)
+    if suffix in (".xlsx", ".xlsm"):
+        return _read_workbook(path, reading)
+    return {"": Part(1, partial(read_text, path, reading))}
 
 
-def _read_workbook(path: Path, reading: Reading) -> dict[str, Table]:
-    from openpyxl import load_workbook
-
-    # pandas would turn error cells like #DIV/0! into gaps.
-    with path.open("rb") as file:
-        sheets = {}
-        for sheet in load_workbook(file, read_only=True, data_only=True).worksheets:
-            sheet.reset_dimensions()  # Some programs record too few rows.
-            sheets[sheet.title] = list(sheet.values)
-    tables = {}
-    for name, rows in sheets.items():
-        # A sheet of notes is no fault, unless it is the only one or was asked for.
-        needed = len(sheets) == 1 or name == reading.variable or len(rows) > TOP_ROWS
-        with suppress(*([] if needed else [ValueError])):
-            tables[name] = _sheet_table(rows, reading)
-    if not tables:
-        raise ValueError("No sheet holds a table. Name one with --sheet to see why.")
-    return tables
-
-
-def _sheet_table(rows: list[tuple[object, ...]], reading: Reading) -> Table:
-    top = [["" if cell is None else str(cell) for cell in row] for row in rows[:TOP_ROWS]]
-    layout = find_layout(top, reading.header)
-    cells = chain.from_iterable(rows[layout.start : TOP_ROWS])
-    decimal = reading.decimal or decimal_mark(tidy(cell) for cell in cells if isinstance(cell, str))
-    width = max(map(len, rows))
-    body = pd.DataFrame([(*row, *[None] * (width - len(row))) for row in rows[layout.start :]])
-    return Table.from_body(body.mask(body == ""), layout, decimal)
+def frame_table(frame: pd.DataFrame) -> Table:
+    """Wrap a data frame from a Parquet file. A named or dated index becomes the last column."""
+    n_index = frame.index.nlevels * (any(frame.index.names) or frame.index.dtype.kind in "mM")
+    if n_index:
+        frame = pd.concat([frame, frame.index.to_frame(allow_duplicates=True)], axis=1)
+    return replace(Table.from_frame(frame, list(map(tidy, frame.columns))), n_index=n_index)
 
 
 def _read_parquet(path: Path) -> Table:
-    from pyarrow.parquet import read_metadata
+    from pyarrow.parquet import ParquetDataset
 
-    metadata = read_metadata(path)
-    check_size(8 * metadata.num_rows * metadata.num_columns)
-    frame = pd.read_parquet(path)
-    table = Table.from_frame(frame, [tidy(name) for name in frame.columns])
-    if indexed := [str(name) for name in frame.index.names if name is not None]:
-        return replace(table, notes=[f"The index ({', '.join(indexed)}) is not among the columns."])
-    return table
+    dataset = ParquetDataset(path)
+    if not dataset.files:
+        raise ValueError("This directory holds no Parquet file.")
+    check_size(8 * len(dataset.schema) * sum(part.count_rows() for part in dataset.fragments))
+    return frame_table(pd.read_parquet(path, dtype_backend="pyarrow"))
+
+
+def _read_workbook(path: Path, reading: Reading) -> dict[str, Part]:
+    """Size up each sheet by its numbers. A hidden one is read only if it is asked for."""
+    parts = {}
+    for sheet in _worksheets(path, data_only=False):
+        rows = [list(row) for row in sheet.values]
+        size = sum(bool(_NUMBER_OR_FORMULA.match(str(cell))) for row in rows for cell in row)
+        size = size if sheet.sheet_state == "visible" else -1
+        parts[sheet.title] = Part(size, partial(_sheet_table, path, sheet.title, rows, reading))
+    return parts
+
+
+def _worksheets(path: Path, data_only: bool) -> list[Any]:
+    from openpyxl import load_workbook  # pandas would turn errors like #DIV/0! into gaps.
+
+    book = load_workbook(io.BytesIO(path.read_bytes()), read_only=True, data_only=data_only)
+    for sheet in book.worksheets:
+        sheet.reset_dimensions()  # Some programs record too few rows.
+    return list(book.worksheets)
+
+
+def _sheet_table(path: Path, title: str, rows: list[list[Any]], reading: Reading) -> Table:
+    if any(str(cell).startswith(("=", "<openpyxl")) for row in rows for cell in row):
+        stored = next(sheet for sheet in _worksheets(path, True) if sheet.title == title)
+        for row, cells in zip(rows, stored.rows, strict=True):
+            for n, cell in enumerate(cells):
+                absent = row[n] is not None and cell.value is None and cell.data_type == "n"
+                row[n] = UNCALCULATED if absent else cell.value
+    top = [["" if cell is None else str(cell) for cell in row] for row in rows[:TOP_ROWS]]
+    layout = find_layout(top, reading.header)
+    texts = (
+        [c if isinstance(c, str) else "" for c in row] for row in rows[layout.start : TOP_ROWS]
+    )
+    cells = pd.DataFrame(rows[layout.start :], dtype=object)
+    body = cells.mask(cells.isna() | (cells == "")).infer_objects()
+    return Table.from_body(
+        body, layout, reading.decimal or decimal_mark(texts), lambda usecols: cells[usecols]
+    )

@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from ..options import Reading
-from .features import CLOCK, TIME, doubts, left_out
-from .formats import ARRAY_READERS, read_tables
-from .table import Table, listed
+from .features import TIME, doubts, left_out
+from .formats import ARRAY_READERS, read_parts
+from .table import Part, Table, listed
 
 
 class Source:
@@ -24,9 +25,9 @@ class Source:
         self._choice: list[str] = []
         self._notes: dict[str, None] = {}
         with self._named_errors():
-            tables = read_tables(path, reading)
-            self._variables = tables if path.suffix.lower() in ARRAY_READERS else {}
-            self.table = self._oriented(self._main(tables))
+            parts = read_parts(path, reading)
+            self._variables = parts if path.suffix.lower() in ARRAY_READERS else {}
+            self.table = self._oriented(self._main(parts))
 
     @property
     def notes(self) -> list[str]:
@@ -53,21 +54,14 @@ class Source:
                 raise ValueError(f"{frame.columns[frame.columns.duplicated()][0]} is named twice.")
             return frame
 
-    def features(
-        self, ignore: Sequence[str] = (), gaps: bool = False, at_least: int = 1
-    ) -> pd.DataFrame:
-        """Return the columns of measurements, and note which others were left out.
-
-        Evenly rising columns are measurements if there are not ``at_least`` so many without them.
-        """
+    def features(self, ignore: Sequence[str] = (), gaps: bool = False) -> pd.DataFrame:
+        """Return the columns of measurements, and note which others were left out."""
         with self._named_errors():
             table = self.table
             ignored = {
                 n for _, of, columns in self._resolve(ignore) if of is table for n in columns
             }
             reasons = {n: why for n, why in left_out(table).items() if n not in ignored}
-            if len(table.names) - len(ignored) - len(reasons) < at_least:
-                reasons = {n: why for n, why in reasons.items() if why != CLOCK}
             columns = [n for n in range(len(table.names)) if n not in ignored and n not in reasons]
             others = _explained(table, reasons)
             if not columns:
@@ -89,21 +83,18 @@ class Source:
                 raise ValueError(f"{key} must be a single column.")
             return table.cells.iloc[:, columns[0]].map(str)
 
-    def times(self, rows: Sequence[int]) -> dict[str, list[object]]:
-        """Return the first column of times at these rows, by its name, if there is one."""
-        columns = [n for n, why in left_out(self.table).items() if why in (TIME, CLOCK)]
-        return {
-            self.table.names[n]: self.table.cells.iloc[:, n].take(rows).tolist()
-            for n in columns[:1]
-        }
+    def times(self) -> "pd.Series[Any] | None":
+        """Return the first column of times, as the file has it, if there is one."""
+        columns = [n for n, why in left_out(self.table).items() if why == TIME]
+        return self.table.verbatim(columns[:1]).iloc[:, 0] if columns else None
 
     def with_values(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Return the main table with these columns replaced, so that its ids and text are kept."""
         table = self.table
         if len(frame) != len(table.cells) or not frame.columns.isin(table.names).all():
             return frame
-        others = table.cells.set_axis(table.names, axis=1).drop(columns=frame.columns)
-        return pd.concat([others.reset_index(drop=True), frame], axis=1)[table.names]
+        others = table.verbatim([n for n, name in enumerate(table.names) if name not in frame])
+        return pd.concat([others, frame], axis=1)[table.names]
 
     def _take(self, key: str, table: Table, columns: list[int], gaps: bool) -> pd.DataFrame:
         self._notes |= dict.fromkeys([*([] if key else self._choice), *table.notes])
@@ -112,7 +103,7 @@ class Source:
 
     def _find(self, key: str) -> tuple[Table, list[int]] | None:
         if key in self._variables and key not in (self.table.header or []):
-            table = self._oriented(self._variables[key])
+            table = self._oriented(self._variables[key].read())
             return table, list(range(len(table.names)))
         columns = self.table.find(key)
         return (self.table, columns) if columns else None
@@ -128,26 +119,30 @@ class Source:
                     )
                 yield key, *found
 
-    def _main(self, tables: dict[str, Table]) -> Table:
-        """Return the table asked for, or else the one with the most numbers."""
-        names, wanted = list(tables), self._reading.variable
+    def _main(self, parts: dict[str, Part]) -> Table:
+        """Read the part asked for, or else the one with the most numbers. No other stands in."""
+        names, wanted = list(parts), self._reading.variable
         if wanted is not None:
-            by_position = {str(position): name for position, name in enumerate(names, 1)}
-            if wanted not in tables and wanted not in by_position:
-                known = listed(names) or "none, as this format holds a single table"
-                raise ValueError(f"There is no variable or sheet {wanted!r}. There are: {known}.")
-            return tables[wanted if wanted in tables else by_position[wanted]]
-        chosen = [
-            max(names, key=lambda name: tables[name].is_typed.sum() * len(tables[name].cells))
-        ]
-        main = tables[chosen[0]]
-        if self._variables and main.header == chosen:  # Vectors of one length are columns.
-            chosen = [name for name in names if tables[name].cells.shape == main.cells.shape]
-            main = Table.from_frame(pd.concat([tables[n].cells for n in chosen], axis=1), chosen)
+            known = {str(n): name for n, name in enumerate(names, 1)} | {n: n for n in names}
+            if wanted not in known:
+                choice = listed(names) or "none, as this format holds a single table"
+                raise ValueError(f"There is no variable or sheet {wanted!r}. There are: {choice}.")
+            return parts[known[wanted]].read()
+        if not parts:
+            raise ValueError("The file holds no array, or only empty ones.")
+        chosen = [max(names, key=lambda name: parts[name].size)]
+        if length := parts[chosen[0]].length:  # Vectors of one length are columns.
+            chosen = [name for name in names if parts[name].length == length]
         if others := listed([name for name in names if name not in chosen]):
             option = "--variable" if self._variables else "--sheet"
             self._choice = [f"Read {listed(chosen)}. Choose among {others} with {option}."]
-        return main
+        try:
+            tables = [parts[name].read() for name in chosen]
+        except ValueError as error:
+            raise ValueError(" ".join([str(error), *self._choice])) from error
+        if length:
+            return Table.from_frame(pd.concat([table.cells for table in tables], axis=1), chosen)
+        return tables[0]
 
     def _oriented(self, table: Table) -> Table:
         if not self._reading.transpose or (self._variables and len(table.names) == 1):
@@ -161,8 +156,12 @@ class Source:
     def _named_errors(self) -> Iterator[None]:
         try:
             yield
-        except ValueError as error:
-            raise ValueError(f"{self.path}: {error}") from error
+        except (FileNotFoundError, PermissionError, MemoryError):
+            raise
+        except Exception as error:  # Each library has its own errors for a damaged file.
+            kind = self.path.suffix or "text"
+            cause = "" if type(error) is ValueError else f"Cannot read it as a {kind} file: "
+            raise ValueError(f"{self.path}: {cause}{error}".strip()) from error
 
 
 def _explained(table: Table, reasons: dict[int, str]) -> str:

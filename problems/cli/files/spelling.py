@@ -2,14 +2,18 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import zip_longest
 
-GAPS = frozenset({"", "nan", "-nan", "na", "n/a", "#n/a", "null", "none", "?", "-", "--", "."})
+GAPS = frozenset(
+    {"", "nan", "-nan", "na", "<na>", "n/a", "#n/a", "null", "none", "?", "-", "--", "."}
+)
+UNCALCULATED = "#UNCALCULATED!"  # Stands for a spreadsheet's formula that has no stored value.
 
 _DATE = re.compile(r"\d{1,4}([-/.])\w{1,3}\1\d{1,4}(?![.,]?\d)|\d{4}-\d\d$|\d+:\d\d")
-# A number, perhaps with a currency, a unit or marks that make it unreadable.
+# A number, perhaps with a currency, a unit or marks that make it unreadable; or a formula's error.
 _QUANTITY = re.compile(
-    r"[-+($€£]*[.,]?\d[-\d.,' ]*([ed][-+]?\d+)?[)%]? ?([^\W\d]|[/°$€£]){0,5}", re.I
+    r"[-+($€£]*[.,]?\d[-\d.,' ]*([ed][-+]?\d+)?[)%]? ?([^\W\d]|[/°$€£]){0,5}|#[\w/]+[!?]", re.I
 )
 _NUMBER = {
     mark: re.compile(
@@ -51,22 +55,24 @@ def is_date(text: str) -> bool:
     return bool(_DATE.match(text)) and not grouped
 
 
-def decimal_mark(cells: Iterable[str], usual: str | None = None) -> str:
+def decimal_mark(rows: Iterable[Sequence[str]], semicolons: bool = False) -> str:
     """Return the mark under which more cells are numbers.
 
-    Cells like ``1,234`` are numbers under both. If all are like that, ``usual`` decides.
+    ``1,234`` and ``1.234`` are numbers under both. If all cells are like that, the file's usual
+    mark is taken: a comma between semicolons, and else a point. The other mark is refused, and so
+    is one in a column with numbers like ``826``, where it may well set off the thousands.
     """
-    lead, doubtful = 0, None
-    for text in cells:
-        with_point, with_comma = (bool(_NUMBER[mark].fullmatch(text)) for mark in ".,")
-        lead += with_comma - with_point
-        if with_point and with_comma and "," in text:
-            doubtful = doubtful or text
-    if lead or not doubtful:
-        return "," if lead > 0 else "."
-    if usual is None:
+    lead, doubtful, usual = 0, [], "," if semicolons else "."
+    for column in zip_longest(*rows, fillvalue=""):
+        cells = [tidy(cell) for cell in column]
+        point, comma = ({cell for cell in cells if _NUMBER[mark].fullmatch(cell)} for mark in ".,")
+        lead += len(comma) - len(point)
+        hundreds = any(re.fullmatch(r"-?\d{3}", cell) for cell in cells)
+        marked = (cell for cell in point & comma if "," in cell or "." in cell)
+        doubtful += [cell for cell in marked if hundreds or usual not in cell]
+    if doubtful and not lead:
         raise ValueError(
-            f"{doubtful!r} may have a decimal comma or a thousands separator. "
-            "Say which with --decimal , or --decimal ."
+            f"{min(doubtful)!r} may have a decimal mark or a thousands separator. "
+            "Name the decimal mark with --decimal , or --decimal ."
         )
-    return usual
+    return usual if not lead else "," if lead > 0 else "."

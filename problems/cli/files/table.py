@@ -1,10 +1,11 @@
 """A table as it was read, and turning its columns into numbers."""
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -12,10 +13,30 @@ import pandas as pd
 from proxfuse import Array
 
 from .layout import Layout
-from .spelling import GAPS, is_gap, is_quantity, parse_number, tidy
+from .spelling import GAPS, UNCALCULATED, is_gap, is_quantity, parse_number, tidy
 
-_TOTAL = re.compile(r"((grand |sub)?totals?|sum|mean|average):?", re.I)
+MAX_BYTES = 4 * 2**30  # A million samples of 200 features, written out as text.
+
+_SUMMARY = r"(?i)\s*((grand |sub)?totals?|sum|mean|average|avg|median|std\.?( ?dev\.?)?):?\s*"
 _LISTED_NAMES = 12
+
+
+def check_size(n_bytes: int) -> None:
+    """Refuse data past the limit before it is loaded."""
+    if n_bytes > MAX_BYTES:
+        raise ValueError(
+            f"The data take {n_bytes / 2**30:.1f} GiB, and commands load at most "
+            f"{MAX_BYTES / 2**30:g} GiB. cluster, pursue and predict read more from Parquet."
+        )
+
+
+@dataclass(frozen=True)
+class Part:
+    """A sheet or a variable: how many numbers it has, how to read it, and a vector's length."""
+
+    size: int
+    read: Callable[[], "Table"]
+    length: int = 0
 
 
 @dataclass(frozen=True)
@@ -23,7 +44,9 @@ class Table:
     """Cells with a sample in each row.
 
     The index and the columns of ``cells`` hold the file's own row and column numbers, so that an
-    error can point into the file. ``header`` is None if the file names no columns.
+    error can point into the file. ``header`` is None if the file names no columns. ``reread``
+    gives the rows below the header unparsed, if parsing may have changed them. The last
+    ``n_index`` columns were a data frame's index.
     """
 
     cells: pd.DataFrame
@@ -31,6 +54,8 @@ class Table:
     decimal: str = "."
     transposed: bool = False
     notes: list[str] = field(default_factory=list)
+    reread: Callable[..., pd.DataFrame] | None = None
+    n_index: int = 0
 
     @classmethod
     def from_frame(cls, frame: pd.DataFrame, header: list[str] | None = None) -> Self:
@@ -40,7 +65,9 @@ class Table:
         return cls(_numbered(frame, 0), header)
 
     @classmethod
-    def from_body(cls, body: pd.DataFrame, layout: Layout, decimal: str) -> Self:
+    def from_body(
+        cls, body: pd.DataFrame, layout: Layout, decimal: str, reread: Callable[..., pd.DataFrame]
+    ) -> Self:
         """Wrap the rows below a header, without the empty rows and the empty, unnamed columns."""
         cells, notes = _numbered(body, layout.start), list(layout.notes)
         names = [*(layout.names or []), *[""] * cells.shape[1]][: cells.shape[1]]
@@ -51,10 +78,15 @@ class Table:
         if n_empty := np.sum(~np.trim_zeros(rows, "b")):
             notes.append(f"Empty rows skipped: {n_empty}.")
         cells = cells.loc[rows, columns]
-        if _TOTAL.fullmatch(word := tidy(cells.iloc[-1, 0])):
-            raise ValueError(f"Row {cells.index[-1]} ({word!r}) is not a sample. Delete it.")
+        _refuse_summaries(cells)
         header = [name for name, kept in zip(names, columns, strict=True) if kept]
-        return cls(cells, None if layout.names is None else header, decimal, notes=notes)
+        return cls(
+            cells,
+            None if layout.names is None else header,
+            decimal,
+            notes=notes,
+            reread=lambda columns: _numbered(reread(usecols=columns), layout.start),
+        )
 
     @cached_property
     def names(self) -> list[str]:
@@ -87,12 +119,16 @@ class Table:
     def numbers(self, columns: list[int], gaps: bool = False) -> pd.DataFrame:
         """Return the columns as finite numbers, or with NaN for missing values if ``gaps``."""
         chosen = self.cells.iloc[:, columns]
-        dtype = np.float32 if all(kind == np.float32 for kind in chosen.dtypes) else np.float64
+        dtype = (
+            np.float32
+            if all(t.kind == "f" and t.itemsize == 4 for t in chosen.dtypes)
+            else np.float64
+        )
         typed = self.is_typed[columns]
         values = np.empty(chosen.shape, dtype)
         values[:, typed] = chosen.loc[:, typed].to_numpy(dtype, na_value=np.nan)
         for place in np.flatnonzero(~typed).tolist():
-            values[:, place] = self._parse_column(chosen.iloc[:, place])
+            values[:, place] = self.values(columns[place])
         bad = np.isinf(values) if gaps else ~np.isfinite(values)
         if bad.any():
             row, place = divmod(int(bad.argmax()), len(columns))
@@ -100,24 +136,35 @@ class Table:
             raise ValueError(self._complaint(row, columns[place], values[row, place]) + others)
         return pd.DataFrame(values, columns=[self.names[n] for n in columns], copy=False)
 
+    def values(self, column: int) -> Array:
+        """Return a column's numbers: NaN for a gap, and infinity for text that is no number."""
+        cells = self.cells.iloc[:, column]
+        if self.is_typed[column]:
+            return cells.to_numpy(float, na_value=np.nan)
+        if self.decimal == "." and pd.api.types.is_string_dtype(cells):
+            with suppress(ValueError):  # Mostly, only words like NaN kept pandas from parsing.
+                numbers = cells.mask(cells.str.lower().isin(GAPS)).astype(float)
+                return numbers.to_numpy(float, na_value=np.nan)
+        return np.array([self._parse(cell) for cell in cells.tolist()], float)
+
+    def verbatim(self, columns: list[int]) -> pd.DataFrame:
+        """Return columns, in ascending order, with the text or the type that the file has."""
+        cells = self.cells.iloc[:, columns]
+        if self.reread and columns:
+            cells = self.reread((cells.columns - 1).tolist()).loc[cells.index]
+        return cells.set_axis([self.names[n] for n in columns], axis=1).reset_index(drop=True)
+
     def transpose(self, samples: list[int]) -> Self:
         """Make a sample of each of these columns. A first column of text names the features."""
         labelled = 0 not in samples and not self.is_typed[0]
         header = [tidy(cell) for cell in self.cells.iloc[:, 0]] if labelled else None
-        return replace(self, cells=self.cells.iloc[:, samples].T, header=header, transposed=True)
+        return type(self)(self.cells.iloc[:, samples].T, header, self.decimal, True, self.notes)
 
     @cached_property
     def _positions(self) -> dict[str, int]:
         return {name: position for position, name in enumerate(self.names)}
 
-    def _parse_column(self, cells: "pd.Series[Any]") -> Array:
-        if self.decimal == "." and pd.api.types.is_string_dtype(cells):
-            with suppress(ValueError):  # Mostly, only words like NaN kept pandas from parsing.
-                return cells.mask(cells.str.lower().isin(GAPS)).astype(float).to_numpy()
-        return np.array([self._parse(cell) for cell in cells.tolist()])
-
     def _parse(self, cell: object) -> float:
-        """Return a cell's number: NaN for a gap, and infinity for text that is no number."""
         if isinstance(cell, int | float):
             return cell
         text = "" if cell is None or cell is pd.NA else tidy(cell)
@@ -132,9 +179,12 @@ class Table:
         if np.isnan(value):
             found = repr(cell) if isinstance(cell, str) else "the cell is empty or NaN"
             return f"{place}: a value is missing ({found}). Fill it in, or delete the sample."
-        remedy = "Correct it, or choose other columns."
+        if str(cell) == UNCALCULATED:
+            return f"{place}: the formula has no stored value. Open the workbook and save it."
+        remedy, line = "Correct it, or choose other columns.", at[self.transposed]
         if row == 0 and isinstance(cell, str) and not (is_quantity(tidy(cell)) and self.header):
-            remedy += f" If this row holds the column names, pass --header {at[self.transposed]}."
+            units = f" If it holds units, pass --header {line - 1}." if self.header else ""
+            remedy += f" If this row holds the column names, pass --header {line}.{units}"
         return f"{place}: {str(cell)!r} is not a finite number. {remedy}"
 
 
@@ -142,6 +192,22 @@ def listed(names: list[str]) -> str:
     """Join names for a message, cutting a long list short."""
     rest = len(names) - _LISTED_NAMES
     return ", ".join(names[:_LISTED_NAMES]) + (f" and {rest} more" if rest > 0 else "")
+
+
+def _refuse_summaries(cells: pd.DataFrame) -> None:
+    """Refuse a row that is labelled as a total or a mean, or a last row that adds up the others."""
+    numbers = cells.select_dtypes("number")
+    for _, column in cells.drop(columns=numbers.columns).items():
+        texts = column.astype(str)
+        found = texts[texts.str.fullmatch(_SUMMARY, na=False)]
+        if len(found := found.drop_duplicates(keep=False)):  # A word that recurs is a category.
+            raise ValueError(
+                f"Row {found.index[0]} ({found.iloc[0]!r}) is not a sample. Delete it."
+            )
+    last = numbers.iloc[-1].to_numpy(float)
+    adds_up = np.isclose(2 * last, numbers.sum(), rtol=1e-6, atol=0) & (last != 0)
+    if adds_up.sum() > max(len(last) / 2, 1) and len(cells) > 3:
+        raise ValueError(f"Row {cells.index[-1]} is the total of the others. Delete it.")
 
 
 def _numbered(frame: pd.DataFrame, rows_above: int) -> pd.DataFrame:

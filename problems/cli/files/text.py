@@ -4,50 +4,57 @@ import csv
 import io
 import re
 from dataclasses import replace
-from itertools import chain, islice
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from statistics import mode
 
 import pandas as pd
-from charset_normalizer import from_path
+from bs4.dammit import UnicodeDammit
 
+from ..options import Reading
 from .layout import TOP_ROWS, Layout, find_layout
-from .spelling import decimal_mark, tidy
+from .spelling import decimal_mark, is_quantity, tidy
 from .table import Table, listed
 
-# Allowed any encoding, the library reads the "°C" of a header above digits as Chinese.
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
-_SEPARATORS = ["\t", ";", "|", ","]  # In order of trust: a comma may be a decimal mark.
-_SNIFFED_LINES = 25
-_SNIFFED_LENGTH = 500
-_CELLS_FOR_DECIMAL = 5000
+_ENCODINGS = ["utf-8", "windows-1252", "latin-1"]  # Tried in turn, if there is no byte-order mark.
+_SEPARATORS = "\t;|,"  # In order of trust: a comma may be a decimal mark.
+_SEPARATOR_NAMES = {"tab": "\t", r"\t": "\t", "space": " "}
+_TYPICAL_LINES = 25
+_JSON = re.compile(rb'\s*(\[\s*)*(\{\s*"|\[\s*[-\d"])')
+csv.field_size_limit(2**31 - 1)  # Under a wrong separator, a wide row is one cell.
 _WORD = re.compile(r"[^ \t\n]+")
 _UNIT_AFTER_NAME = re.compile(r"(?<=\w) +(?=[\[(][^\d])")
 _COMMA_NUMBER = re.compile(r"[-+]?\d+(,\d+)?(e[-+]?\d+)?", re.I)
 
 
-def read_text(path: Path, separator: str | None, decimal: str | None, header: int | None) -> Table:
-    """Read a text table. What is given as None is found from the text."""
-    data = _as_utf8(path)
-    lines = [line.decode() for line in islice(io.BytesIO(data), TOP_ROWS)]
+def read_text(path: Path, reading: Reading) -> Table:
+    """Read a text table. What the options leave open is found from the text."""
+    separator = _SEPARATOR_NAMES.get(reading.separator or "", reading.separator)
+    if separator is not None and len(separator) != 1:
+        raise ValueError("--separator takes one character, or the word tab or space.")
+    data, decimal, header = _as_utf8(path), reading.decimal, reading.header
+    rest = io.BytesIO(data)
+    lines = [line.decode() for line in islice(rest, TOP_ROWS)]
     separator = separator or _separator([line.strip() for line in lines if line.strip()], decimal)
+    # The first decimal or thousands mark may come far down.
+    marks = re.compile(rb"\d\.\d" if separator == "," else rb"\d[.,]\d")
+    n_top = len(lines)
+    lines += [line.decode() for line in islice(filter(marks.search, rest), TOP_ROWS)]
     if separator == " ":
         lines = [_UNIT_AFTER_NAME.sub("\N{NO-BREAK SPACE}", line) for line in lines]
         lines = [" ".join(_WORD.findall(line)) + "\n" for line in lines]
-    top = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
+    top, lower = _split(lines[:n_top], separator), _split(lines[n_top:], separator)
 
     layout = find_layout(top, header)
     if header is None and layout.names:
         layout = _matched_to_rows(layout, top, separator)
-    cells = islice(chain.from_iterable(top[layout.start :]), _CELLS_FOR_DECIMAL)
-    decimal = decimal or decimal_mark(map(tidy, cells), "," if separator == ";" else None)
-    width = max(map(len, [layout.names or [""], *top[layout.start :]]))
-    body = pd.read_csv(
-        io.BytesIO(data),
+    mark = decimal or decimal_mark(top[layout.start :] + lower, separator == ";")
+    parse = partial(
+        pd.read_csv,
         sep=r"\s+" if separator == " " else separator,
-        decimal="." if decimal == separator else decimal,
         header=None,
-        names=range(width),
+        names=range(max(map(len, [layout.names or [""], *top[layout.start :]]))),
         skiprows=layout.start,
         skip_blank_lines=False,  # Keeps the row numbers true.
         skipinitialspace=True,
@@ -55,38 +62,42 @@ def read_text(path: Path, separator: str | None, decimal: str | None, header: in
         na_values=[""],
         low_memory=False,
     )
-    table = Table.from_body(body, layout, decimal)
+    body = parse(io.BytesIO(data), decimal="." if mark == separator else str(mark))
+    table = Table.from_body(
+        body, layout, mark, lambda **kept: parse(io.BytesIO(data), dtype=str, **kept)
+    )
     _check_widths(table, separator)
     return table
 
 
 def _as_utf8(path: Path) -> bytes:
-    text = str(from_path(path, cp_isolation=_ENCODINGS, threshold=float("inf")).best())
-    if "\0\0" in text or "\0" in text[:_SNIFFED_LENGTH]:
+    text = UnicodeDammit(path.read_bytes(), user_encodings=_ENCODINGS).unicode_markup or ""
+    data = text.replace("\r\n", "\n").replace("\r", "\n").encode()
+    if b"\0" in data:
         raise ValueError("This is not a text table. Save it as CSV, or use its format's suffix.")
-    return text.replace("\r\n", "\n").replace("\r", "\n").encode()
+    if _JSON.match(data):
+        raise ValueError("This is JSON, not a table. Save the samples as CSV, one in each row.")
+    return data
+
+
+def _split(lines: list[str], separator: str) -> list[list[str]]:
+    return list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
 
 
 def _separator(lines: list[str], decimal: str | None) -> str:
+    """Return the separator that cuts most lines and sets off the most numbers; or else a space."""
     lower = lines[len(lines) // 2 :]
-    if not lower:
-        return " "
-    if all(map(_COMMA_NUMBER.fullmatch, lower)):
+    if lower and all(map(_COMMA_NUMBER.fullmatch, lower)):
         # "1,5" is one number under a single name, or beside a number like "2,05".
         single_name = "," not in lines[0] and not _COMMA_NUMBER.fullmatch(lines[0])
         if decimal == "," or single_name or any(re.search(r",0\d", line) for line in lower):
             return ";"
-    return mode(_sniff(line[:_SNIFFED_LENGTH]) for line in lower[-_SNIFFED_LINES:])
-
-
-def _sniff(line: str) -> str:
-    """Return one line's separator. Line by line, a title or a bad row cannot mislead."""
-    sniffer = csv.Sniffer()
-    sniffer.preferred = _SEPARATORS
-    try:
-        return sniffer.sniff(line, "".join(_SEPARATORS)).delimiter
-    except csv.Error:
-        return " "
+    numbers = {}
+    for separator in _SEPARATORS:
+        rows = _split(lower[-_TYPICAL_LINES:], separator)
+        if 2 * sum(len(row) > 1 for row in rows) > len(rows):
+            numbers[separator] = sum(is_quantity(tidy(cell)) for row in rows for cell in row)
+    return max(numbers, key=numbers.__getitem__, default=" ")
 
 
 def _matched_to_rows(layout: Layout, top: list[list[str]], separator: str) -> Layout:
