@@ -13,7 +13,7 @@ import pandas as pd
 from ..options import Reading
 from .arrays import read_mat, read_npy, read_npz
 from .layout import TOP_ROWS, find_layout
-from .spelling import UNCALCULATED, decimal_mark, tidy
+from .spelling import UNCALCULATED, decimal_mark
 from .table import Part, Table, check_size
 from .text import read_text
 
@@ -25,7 +25,9 @@ _NUMBER_OR_FORMULA = re.compile(r"[-+]?[\d.,]+(e.*)?$|=")
 def read_parts(path: Path, reading: Reading) -> dict[str, Part]:
     """Return a file's parts: one for each sheet or variable, or a single one without a name."""
     suffix = path.suffix.lower()
-    if suffix in PARQUET or path.is_dir():
+    if path.is_dir():
+        raise ValueError("This is a directory, and this command or method reads a single file.")
+    if suffix in PARQUET:
         return {"": Part(1, partial(_read_parquet, path))}
     check_size(path.stat().st_size)
     if suffix in (".npz", ".xlsx", ".xlsm"):
@@ -42,17 +44,15 @@ def frame_table(frame: pd.DataFrame) -> Table:
     """Wrap a data frame from a Parquet file. A named or dated index becomes the last column."""
     n_index = frame.index.nlevels * (any(frame.index.names) or frame.index.dtype.kind in "mM")
     if n_index:
-        frame = pd.concat([frame, frame.index.to_frame(allow_duplicates=True)], axis=1)
-    return replace(Table.from_frame(frame, list(map(tidy, frame.columns))), n_index=n_index)
+        frame = pd.concat([frame, frame.index.to_frame()], axis=1)
+    return replace(Table.from_frame(frame, list(map(str, frame.columns))), n_index=n_index)
 
 
 def _read_parquet(path: Path) -> Table:
-    from pyarrow.parquet import ParquetDataset
+    from pyarrow.parquet import read_metadata
 
-    dataset = ParquetDataset(path)
-    if not dataset.files:
-        raise ValueError("This directory holds no Parquet file.")
-    check_size(8 * len(dataset.schema) * sum(part.count_rows() for part in dataset.fragments))
+    metadata = read_metadata(path)
+    check_size(8 * metadata.num_rows * metadata.num_columns)
     return frame_table(pd.read_parquet(path, dtype_backend="pyarrow"))
 
 
