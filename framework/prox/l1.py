@@ -16,7 +16,8 @@ class L1(GroupNorm):
     Parameters
     ----------
     weights : float or array_like
-        One for all of x, one for each row, or one for each entry.
+        One for all of x, one for each row, or one for each entry. With several axes, they
+        broadcast against x.
     groups, axis
         As for `GroupL2`: each weight then belongs to a group.
 
@@ -31,8 +32,15 @@ class L1(GroupNorm):
         if self.groups is None and self.axis is None:
             if self.given.ndim == 0:
                 return self.with_weights(np.full(shape[0], self.weights[0]))
-            if self.given.ndim == len(shape) > 1 and self.given.shape[1:] != (1,):
+            given = self.given.shape
+            leading = given == shape[: len(given)] or given == (shape[0], 1)
+            if len(given) > 1 and not leading:
                 return self.with_weights(broadcast(self.given, shape, "The weights of L1"))
+            if 1 < len(given) < len(shape) and given == shape[-len(given) :]:
+                raise ValueError(
+                    f"L1's weights of shape {given} fit both ends of the shape {shape}. Give them "
+                    "an axis of length one, such as weights[None]."
+                )
         return super().for_shape(shape)
 
     def by_entries(self, size: int) -> Self:
