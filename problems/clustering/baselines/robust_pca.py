@@ -1,24 +1,26 @@
 """Convex robust PCA."""
 
+import math
 from numbers import Integral
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import ndtri
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags, check_array, check_scalar
 from sklearn.utils.extmath import svd_flip
 from sklearn.utils.validation import check_is_fitted
 
-from proxfuse import Array, solve
+from proxfuse import Array, Engine, solve
 
 from ...checks import check_lam
-from ...parallel import accepts_dask
+from ...chunked import fits_dask
+from ...parallel import PerSample, accepts_dask
+from ...pipeline.noise import robust_variance
 from ...specs.robust_pca import robust_pca_problem
 from ..gaps import samples_with_gaps
 from ..pursuit.subspace import NoisySubspace
-from ..subspaces import check_determined
+from ..subspaces import check_determined, principal_axes
 
 MAX_ENTRIES = 20_000_000  # A solve holds some 200 bytes for each.
 _TOL = 1e-4  # A tighter one makes faint noise, such as rounding, cost thousands of iterations.
@@ -47,6 +49,8 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     max_samples : int, default 5000
         The most rows to solve for; N above is their number. Any others are fitted to the
         components as by ``transform``.
+    solver : Engine, optional
+        By default, chosen from the problem's structure.
 
     Attributes
     ----------
@@ -74,18 +78,23 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     (2, True)
     """
 
+    low_rank_, errors_ = PerSample("project"), PerSample("errors")
+
     def __init__(
         self,
         n_components: int | None = None,
         lam: float | None = None,
         affine: bool = False,
         max_samples: int = 5000,
+        solver: Engine | None = None,
     ) -> None:
         self.n_components = n_components
         self.lam = lam
         self.affine = affine
         self.max_samples = max_samples
+        self.solver = solver
 
+    @fits_dask
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         """Split ``X``, which has samples in rows. ``y`` is ignored."""
         samples, affine = self._samples(X, reset=True), bool(self.affine)
@@ -96,21 +105,25 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         scaled = (samples[solved] - origin) / unit
         self.lam_ = max(scaled.shape) ** -0.5 if self.lam is None else self.lam
 
-        low_rank, errors = _split(scaled, self.lam_)
+        missing = np.isnan(scaled)
+        filled = np.where(missing, 0, scaled)
+        problem = robust_pca_problem(filled, self.lam_ * ~missing if missing.any() else self.lam_)
+        # The prox's own output has the exact zeros, which the iterate only approaches.
+        errors = solve(problem, self.solver, tol=_TOL).splits[1].reshape(filled.shape)
+        low_rank = filled - errors
+        errors[missing] = 0
+
         mean = affine * low_rank.mean(axis=0)
-        left, values, right = np.linalg.svd(low_rank - mean, full_matrices=False)
-        left, right = svd_flip(left, right, u_based_decision=False)
-        rank, noise = _rank_and_noise(scaled - mean, left * values, right, self.n_components)
-        self.components_, self.n_components_ = right[:rank].copy(), rank
-        self.spreads_ = unit * np.maximum(values[:rank] / len(scaled) ** 0.5, _LEAST_NOISE)
-        self.offset_, self.noise_ = unit * mean + origin, unit * noise
+        variances, axes = principal_axes(low_rank - mean)
+        rank, noise = self._rank_and_noise(scaled - mean, low_rank - mean, variances, axes)
+        spreads = np.maximum(np.sqrt(variances[:rank]), _LEAST_NOISE)
+        self._keep(unit * spreads, axes.T[:rank], unit * mean + origin)
+        self.n_components_, self.noise_ = rank, unit * noise
 
         self.low_rank_, self.errors_ = np.empty_like(samples), np.empty_like(samples)
         self.low_rank_[solved], self.errors_[solved] = unit * low_rank + origin, unit * errors
         if len(rest := samples[~solved]):
-            self.low_rank_[~solved] = points = self._fitted(rest) + self.offset_
-            differ = np.abs(rest - points) > _LEAST_NOISE * unit
-            self.errors_[~solved] = np.where(differ, rest - points, 0)
+            self.low_rank_[~solved], self.errors_[~solved] = self._split(rest)
         return self
 
     @accepts_dask
@@ -118,6 +131,16 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         """Return each sample's coordinates on the components, by a fit that ignores its errors."""
         samples = self._samples(X)
         return np.asarray(self._fitted(samples) @ self.components_.T, samples.dtype)
+
+    @accepts_dask
+    def project(self, X: ArrayLike) -> Array:
+        """Return the low-rank part of each sample, which is ``inverse_transform(transform(X))``."""
+        return self._split(self._samples(X))[0]
+
+    @accepts_dask
+    def errors(self, X: ArrayLike) -> Array:
+        """Return what ``project`` takes off each sample, and zero at the missing entries."""
+        return self._split(self._samples(X))[1]
 
     def inverse_transform(self, X: ArrayLike) -> Array:
         """Return the samples that have these coordinates, free of errors and noise."""
@@ -127,13 +150,51 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
             raise ValueError(f"X has {coordinates.shape[1]} columns, not {self.n_components_}.")
         return np.asarray(coordinates @ self.components_ + self.offset_, coordinates.dtype)
 
+    def _split(self, X: Array) -> tuple[Array, Array]:
+        points = (self._fitted(X) + self.offset_).astype(X.dtype)
+        least = _LEAST_NOISE * math.hypot(*self.spreads_) / X.shape[1] ** 0.5
+        return points, np.where(np.abs(X - points) > least, X - points, 0)
+
     def _fitted(self, X: Array) -> Array:
         """Return each row's point in the span of the components, without the offset."""
-        unit = self.spreads_[0]
+        subspace, rows = self._subspace(), self._scaled(X)
+        points = subspace.denoise(rows, subspace.regress(rows, _REGRESSION_STEPS))
+        return np.asarray(self.spreads_[0] * points)
+
+    def _scaled(self, X: Array) -> Array:
+        return np.ascontiguousarray((X - self.offset_) / self.spreads_[0])
+
+    def _subspace(self) -> NoisySubspace:
+        """Return the span of the components, in the units of `_scaled`."""
+        unit, zeros = self.spreads_[0], np.zeros(self.n_features_in_)
         axes = np.ascontiguousarray(self.components_ * self.spreads_[:, None] / unit)
-        subspace = NoisySubspace(axes, np.zeros(axes.shape[1]), self.noise_ / unit)
-        rows = np.ascontiguousarray((X - self.offset_) / unit)
-        return np.asarray(unit * subspace.denoise(rows, subspace.regress(rows, _REGRESSION_STEPS)))
+        return NoisySubspace(axes, zeros, self.noise_ / unit, zeros, bool(self.affine))
+
+    def _keep(self, spreads: Array, components: Array, offset: Array) -> None:
+        self.components_ = svd_flip(None, components.copy(), u_based_decision=False)[1]
+        self.spreads_, self.offset_ = spreads, offset
+
+    def _statistics(self, X: ArrayLike, y: None) -> tuple[Array, Array]:
+        subspace, rows = self._subspace(), self._scaled(self._samples(X))
+        return subspace.normal_equations(rows, subspace.regress(rows, _REGRESSION_STEPS))
+
+    def _update(self, statistics: Any) -> None:
+        moved, unit = self._subspace().moved(*statistics), self.spreads_[0]
+        _, spreads, components = np.linalg.svd(moved.axes, full_matrices=False)
+        self._keep(unit * spreads, components, self.offset_ + unit * moved.offset)
+
+    def _rank_and_noise(
+        self, X: Array, low_rank: Array, variances: Array, axes: Array
+    ) -> tuple[int, float]:
+        """Keep components until the next is no larger than noise like the residual would be."""
+        values, rank = np.sqrt(len(X) * variances[: X.shape[1] - 1]), self.n_components or 1
+        while True:
+            residuals = X - low_rank @ axes[:, :rank] @ axes.T[:rank]
+            noise = max(float(robust_variance(residuals.ravel() ** 2)) ** 0.5, _LEAST_NOISE)
+            clear = int(np.sum(values > noise * np.sqrt(X.shape).sum()))
+            if self.n_components or clear <= rank:
+                return rank, noise
+            rank = clear
 
     def _samples(self, X: ArrayLike, reset: bool = False) -> Array:
         return samples_with_gaps(self, X, reset)
@@ -158,25 +219,3 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         tags.input_tags.allow_nan = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
-
-
-def _split(X: Array, lam: float) -> tuple[Array, Array]:
-    """Return L and E, where NaN is a missing entry."""
-    missing = np.isnan(X)
-    filled = np.where(missing, 0, X)
-    problem = robust_pca_problem(filled, lam * ~missing if missing.any() else lam)
-    # The prox's own output has the exact zeros, which the iterate only approaches.
-    errors = solve(problem, tol=_TOL).splits[1].reshape(X.shape)
-    return filled - errors, np.where(missing, 0, errors)
-
-
-def _rank_and_noise(X: Array, scores: Array, axes: Array, wanted: int | None) -> tuple[int, float]:
-    """Keep components until the next is no larger than noise like the residual would make it."""
-    values, rank = np.linalg.norm(scores, axis=0)[: X.shape[1] - 1], wanted or 1
-    while True:
-        typical = np.nanmedian(np.abs(X - scores[:, :rank] @ axes[:rank]))
-        noise = max(float(typical / ndtri(0.75)), _LEAST_NOISE)
-        clear = int(np.sum(values > noise * np.sqrt(X.shape).sum()))
-        if wanted or clear <= rank:
-            return rank, noise
-        rank = clear

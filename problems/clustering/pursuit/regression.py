@@ -14,7 +14,7 @@ _PRIOR_DEGREES = 4.0
 # A row has settled when a step gains this little per entry and s² shrinks by under a tenth.
 _SETTLED_GAIN = 1e-3
 _SETTLED_RATIO = 0.9
-# Enough updates for s to climb to a row of any size.
+# Enough updates for s to grow to a row of any size.
 _MAX_SCALE_UPDATES = 500
 _RIDGE = 1e-12
 _LARGE_PRODUCT = 1e80
@@ -27,7 +27,7 @@ def regress_rows(
     X: Array,
     axes: Array,
     offset: Array,
-    live: Array,
+    varying: Array,
     least_scale: float,
     max_steps: int,
     coefficients: Array,
@@ -37,23 +37,23 @@ def regress_rows(
     """Improve ``coefficients`` and ``scales`` in place, and write the negative log-likelihoods.
 
     NaN in ``X`` is a missing entry, and a scale of zero marks a row that starts afresh. Columns
-    that are not ``live`` fit whatever the coefficients, so they may not narrow the weights.
+    that are not ``varying`` fit any coefficients, so they may not narrow the weights.
     """
     dim, n_features = axes.shape
     residual, seen, work = np.empty(n_features), np.empty(n_features), np.empty((2, n_features))
     gram, step = np.empty((dim, dim)), np.empty(dim)
     least, every = least_scale**2, np.ones(n_features, np.bool_)
     for row in range(start, stop):
-        a, n_seen, n_live = coefficients[row], 0.0, 0.0
+        a, n_seen, n_varying = coefficients[row], 0.0, 0.0
         for f in range(n_features):
             value = X[row, f] - offset[f]
             seen[f] = 1.0 if value == value else 0.0
             residual[f] = value if value == value else 0.0
             n_seen += seen[f]
-            n_live += seen[f] * live[f]
+            n_varying += seen[f] * varying[f]
         fresh, spare = scales[row] == 0, max(n_seen - dim, 1.0)
         if fresh:
-            variance = _update_scale(residual, live, 1.0, max(n_live, 1.0), least)
+            variance = _update_scale(residual, varying, 1.0, max(n_varying, 1.0), least)
         else:
             variance = max(scales[row] ** 2, least)
             _subtract(residual, seen, a, axes)
@@ -72,8 +72,9 @@ def regress_rows(
             _subtract(residual, seen, step, axes)
             used, variance = variance, _update_scale(residual, every, variance, spare, least)
             overall = variance
-            if n_live < n_seen:
-                variance = _update_scale(residual, live, used, max(n_live - dim, 1.0), overall)
+            if n_varying < n_seen:
+                free = max(n_varying - dim, 1.0)
+                variance = _update_scale(residual, varying, used, free, overall)
             if gain < _SETTLED_GAIN * spare and variance > _SETTLED_RATIO * used:
                 break
         # The prior, Laplace's approximation of the integral over it, and the residuals.

@@ -1,60 +1,41 @@
 """The search for the best union of subspaces: start, pursue, refine, reseed, prune."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
-from proxfuse import Array, Graph
+from proxfuse import Array, Engine, Graph
 
 from ...parallel import run_jobs
+from .admm import pursue
 from .choice import choose
-from .pruning import prune
 from .starts import graph_start, local_start, neighbour_graph, rough_clean
-from .subspace import NoisySubspace, RowFits
-from .table1 import pursue
-from .union import SETTLED, Union
+from .subspace import RESOLUTION, STEPS, NoisySubspace
+from .union import TOL, Union
 
-
-class _View(NamedTuple):
-    """How the rows are prepared for a neighbour graph."""
-
-    low_rank: bool  # Cleaned around a low-rank fit, or only clipped, as suits heavy corruption.
-    share: float  # Of the union's rank that is whitened.
-    ridge: bool
-
-
-# The first starts cut these graphs. Later ones grow from single rows.
-_GRAPHS = (
-    _View(low_rank=True, share=0.5, ridge=True),
-    _View(low_rank=False, share=0.5, ridge=True),
-    _View(low_rank=True, share=1.0, ridge=False),
-    _View(low_rank=True, share=0.5, ridge=False),
-)
 # Starts are compared after a few rounds of refining. The winner usually settles in under ten.
-_TRIAL_ROUNDS = 2
-_FINAL_ROUNDS = 30
-_GROWTH_ROUNDS = 3
-_GROWTH_STEPS = 3
-_SETTLING_STEPS = 10
-_FAILED_RESEEDS = 4
-# After a failure the next seed comes from fewer, worse rows, as the missing cluster may be small.
-_POOL_SHRINKAGE = 0.35
+_TRIAL_ROUNDS, _FINAL_ROUNDS = 2, 30
+# A subspace grows from a few rows to half of a typical cluster in this many stages.
+_STAGES = 3
+# After each failure the seed comes from fewer, worse rows, as the missing cluster may be small.
+_SEED_SHARES = (1.0, 0.35, 0.12, 0.04)
+# A row leaves an axis idle if its coefficient there is below this share of its typical one.
+_IDLE = 0.1
 
 
 @dataclass(frozen=True)
 class Search:
-    """Rows of order one (NaN where missing), and the subspaces wanted of them."""
+    """Rows of order one (NaN where missing), and subspaces of the kinds that are wanted."""
 
     X: Array
-    dims: list[int]
-    affine: bool
+    blanks: Sequence[NoisySubspace]
 
     @property
     def rank(self) -> int:
         """The rank of the union, were its subspaces independent."""
-        return sum(self.dims) + self.affine * len(self.dims)
+        return sum(blank.dim + blank.affine for blank in self.blanks)
 
     @cached_property
     def cleaned(self) -> Array:
@@ -63,80 +44,117 @@ class Search:
 
     @cached_property
     def graph(self) -> Graph:
-        """The neighbour graph of the first start."""
-        return self._graph_of(self.cleaned, _GRAPHS[0])
+        """The neighbour graph of the cleaned rows."""
+        return self._graph_of(self.cleaned)
 
-    def run(self, lam: float, n_init: int, rng: np.random.Generator, n_jobs: int | None) -> Union:
+    def run(
+        self,
+        lam: float,
+        solver: Engine | None,
+        n_init: int,
+        rng: np.random.Generator,
+        n_jobs: int | None,
+    ) -> Union:
         """Try up to ``n_init`` starts, and finish the best."""
         seeds = rng.integers(2**32, size=n_init)
 
         def restart(number: int) -> Union:
             start = Union.assign(self.X, self.start(number, np.random.default_rng(seeds[number])))
-            pursued = Union.assign(self.X, pursue(self.X, start, lam, self.affine))
-            n_rounds = _TRIAL_ROUNDS if number else _FINAL_ROUNDS
-            return pursued.refine(self.X, self.affine, n_rounds)
+            pursued = Union.assign(self.X, pursue(start, lam, solver))
+            return pursued.refine(_TRIAL_ROUNDS if number else _FINAL_ROUNDS)
 
         best = restart(0)
-        if n_init > 1 and not best.is_exact(self.X):
+        if n_init > 1 and not best.is_exact():
             rival = self._choose(*run_jobs(restart, range(1, n_init), n_jobs))
-            best = self._choose(best, self._finish(rival))
-        return prune(self.X, self.reseed(best, rng), self.affine)
+            best = self._choose(best, rival.refine(_FINAL_ROUNDS))
+        return prune(self.reseed(best, rng))
 
     def start(self, number: int, rng: np.random.Generator) -> list[NoisySubspace]:
-        """Return the start with this number."""
-        if number < (len(_GRAPHS) if len(self.dims) > 1 else 2):
-            rows = self.cleaned if _GRAPHS[number].low_rank else rough_clean(self.X, 0)
-            if len(self.dims) == 1:
-                return [NoisySubspace.through(rows, self.dims[0], self.affine)]
-            graph = self._graph_of(rows, _GRAPHS[number]) if number else self.graph
-            return graph_start(rows, graph, self.dims, self.affine)
-        grown: dict[int, NoisySubspace] = {}
-        costs = np.full(len(self.X), np.inf)
-        for j in rng.permutation(len(self.dims)):
-            grown[j], fits = self._grow(costs, 1 - len(grown) / len(self.dims), self.dims[j], rng)
-            costs = np.minimum(costs, fits.costs)
-        return [grown[j] for j in sorted(grown)]
+        """Return the start with this number.
+
+        The first cuts the graph of the cleaned rows. The second has rows that were only clipped,
+        as suits heavy corruption. The others grow each subspace from a random row.
+        """
+        if number < 2:
+            rows = rough_clean(self.X, 0) if number else self.cleaned
+            if len(self.blanks) == 1:
+                return [self.blanks[0].through(rows)]
+            return graph_start(rows, self._graph_of(rows) if number else self.graph, self.blanks)
+        grown, costs = list(self.blanks), np.full(len(self.X), np.inf)
+        for n_grown, j in enumerate(rng.permutation(len(grown))):
+            grown[j] = self._grow(grown[j], costs, 1 - n_grown / len(grown), rng)
+            costs = np.minimum(costs, grown[j].regress(self.X, 2 * STEPS).costs)
+        return grown
 
     def reseed(self, union: Union, rng: np.random.Generator) -> Union:
         """Move the subspace that is needed least to the rows that fit worst, while that pays."""
-        failures = 0
-        while len(self.dims) > 1 and failures < _FAILED_RESEEDS:
-            best, second = np.sort(union.costs, axis=1).T[:2]
-            spare = int(np.bincount(union.labels, second - best, len(self.dims)).argmin())
-            costs = np.delete(union.costs, spare, axis=1).min(axis=1)
-            share = _POOL_SHRINKAGE**failures / len(self.dims)
-            grown = self._grow(costs, share, self.dims[spare], rng)
-            trial, target = union.with_subspace(spare, *grown), union.objective - SETTLED
-            failures += 1
+        if (count := len(self.blanks)) == 1:
+            return union
+        best, second = np.sort(union.costs, axis=1).T[:2]
+        spare = int(np.bincount(union.labels, second - best, count).argmin())
+        costs, target = np.delete(union.costs, spare, axis=1).min(axis=1), union.objective - TOL
+        for share in _SEED_SHARES:
+            trial = union.swapped(spare, self._grow(self.blanks[spare], costs, share / count, rng))
             if trial.objective < target:
-                trial = self._finish(trial)
+                trial = trial.refine(_FINAL_ROUNDS)
                 if trial.objective < target and self._choose(union, trial) is trial:
-                    union, failures = trial, 0
+                    return self.reseed(trial, rng)
         return union
 
     def _grow(
-        self, costs: Array, share: float, dim: int, rng: np.random.Generator
-    ) -> tuple[NoisySubspace, RowFits]:
+        self, blank: NoisySubspace, costs: Array, share: float, rng: np.random.Generator
+    ) -> NoisySubspace:
         """Seed a subspace among the costliest rows, and refit it to ever more that it suits."""
-        size = 2 * (dim + self.affine) + 1
+        size = 2 * (blank.dim + blank.affine) + 1
         pool = np.argsort(costs, kind="stable")[-max(int(share * len(costs)), size) :]
-        subspace = local_start(self.cleaned[pool], size, dim, self.affine, rng)
+        subspace = local_start(self.cleaned[pool], size, blank, rng)
         # Half of a typical cluster is enough to fit, and is unlikely to include strangers.
-        rows, enough = self.X[pool], min(len(pool), len(costs) / len(self.dims)) / 2
-        for n_members in np.geomspace(size, max(size, enough), _GROWTH_ROUNDS):
-            fits = subspace.regress(rows, _GROWTH_STEPS)
+        rows, enough = self.X[pool], min(len(pool), len(costs) / len(self.blanks)) / 2
+        for n_members in np.geomspace(size, max(size, enough), _STAGES):
+            fits = subspace.regress(rows, _STAGES)
             members = np.argsort(fits.costs)[: round(n_members)]
-            subspace = subspace.refit(rows[members], self.affine, _GROWTH_STEPS, fits.take(members))
-        return subspace, subspace.regress(self.X, _SETTLING_STEPS)
+            subspace = subspace.refit(rows[members], fits.take(members))
+        return subspace
 
-    def _graph_of(self, rows: Array, view: _View) -> Graph:
-        rank = max(round(view.share * self.rank), 2)
-        return neighbour_graph(rows, len(self.dims), self.affine, rank, view.ridge)
+    def _graph_of(self, rows: Array) -> Graph:
+        rank = max(round(self.rank / 2), 2)
+        return neighbour_graph(rows, len(self.blanks), self.blanks[0].affine, rank)
 
     def _choose(self, *unions: Union) -> Union:
-        if len(self.dims) == 1:
+        if len(self.blanks) == 1:
             return min(unions, key=lambda union: union.objective)
-        return choose(self.X, unions, self.graph)
+        return choose(unions, self.graph)
 
-    def _finish(self, union: Union) -> Union:
-        return union.refine(self.X, self.affine, _FINAL_ROUNDS)
+
+def prune(union: Union) -> Union:
+    """Drop each axis that most of its rows leave idle, if the objective gains.
+
+    Such axes hold only errors, as spare ones do when ``dim`` is too high.
+    """
+    for label, (subspace, rows, fits) in enumerate(union.clusters()):
+        own = Union(rows, [subspace], [fits])
+        while smaller := _without_idle_axis(own.subspaces[0], own.fits[0].coefficients):
+            if (trial := Union.assign(rows, [smaller]).refine(STEPS)).objective >= own.objective:
+                break
+            own, union = trial, union.swapped(label, trial.subspaces[0])
+    return union
+
+
+def _without_idle_axis(subspace: NoisySubspace, a: Array) -> NoisySubspace | None:
+    """Return the subspace less a direction that most coefficients ``a`` avoid, if there is one."""
+    if subspace.dim == 1 or len(a) <= 2 * subspace.dim:
+        return None
+    # Tyler's scatter matrix turns singular when most rows lie in a smaller subspace.
+    design = subspace.design(a)
+    scatter = identity = np.eye(design.shape[1])
+    for _ in range(3 * STEPS):
+        distances = np.einsum("ip,ip->i", design @ np.linalg.inv(scatter), design)
+        scatter = design.T @ (design / (distances[:, None] + RESOLUTION))
+        scatter = scatter / (np.trace(scatter) + RESOLUTION) + RESOLUTION * identity
+    frame = np.linalg.svd(np.linalg.eigh(scatter)[1].T[:1, : subspace.dim])[2]
+    level = np.median(a @ frame[0]) * subspace.affine
+    if np.mean((a @ frame[0] - level) ** 2 < _IDLE**2 * np.mean(a**2, axis=1)) < 0.5:
+        return None
+    return replace(
+        subspace, axes=frame[1:] @ subspace.axes, offset=subspace.points(level * frame[0])
+    )

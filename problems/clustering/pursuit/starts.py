@@ -8,6 +8,7 @@ from sklearn.utils.extmath import randomized_svd
 
 from proxfuse import Array, CosineKernel, Graph, knn_graph, unit_rows
 
+from ...pipeline.noise import medians
 from ..spectral import spectral_partition
 from ..subspaces import principal_axes
 from .subspace import RESOLUTION, NoisySubspace
@@ -20,13 +21,6 @@ _LOOSE_CLIP = 10.0
 _PASSES_PER_RANK = 3
 _N_NEIGHBORS = 9
 _KERNEL_POWER = 4
-
-
-def medians(rows: Array) -> Array:
-    """Return the upper median of each row's numbers, or zero. Much faster than ``nanmedian``."""
-    middle = np.count_nonzero(rows == rows, axis=1) // 2
-    values: Array = np.sort(rows)[np.arange(len(rows)), middle]  # NaN sorts last.
-    return np.nan_to_num(values)
 
 
 def rough_clean(X: Array, rank: int) -> Array:
@@ -62,42 +56,34 @@ def directions(rows: Array, affine: bool) -> Array:
     return unit_rows(np.column_stack([rows, np.ones((len(rows), int(affine)))]))
 
 
-def neighbour_graph(rows: Array, n_clusters: int, affine: bool, rank: int, ridge: bool) -> Graph:
+def neighbour_graph(rows: Array, n_clusters: int, affine: bool, rank: int) -> Graph:
     """Join each row to its neighbours by angle.
 
-    Whitening the ``rank`` leading components first pushes nearby subspaces apart. The others are
-    dropped, or with ``ridge`` are faded out.
+    Whitening the ``rank`` leading components first, and fading out the others, pushes nearby
+    subspaces apart.
     """
     left, values, _ = randomized_svd(directions(rows, affine), 4 * rank, n_iter=2, random_state=0)
     knee = max(values[min(rank, len(values) - 1)], RESOLUTION)
-    features = left * values / np.hypot(values, knee if ridge else RESOLUTION)
+    features = left * values / np.hypot(values, knee)
     n_neighbors = int(np.clip(len(rows) // (2 * n_clusters), 1, _N_NEIGHBORS))
-    kept = features if ridge else features[:, :rank]
-    return knn_graph(kept, n_neighbors, CosineKernel(_KERNEL_POWER), metric="angle")
+    return knn_graph(features, n_neighbors, CosineKernel(_KERNEL_POWER), metric="angle")
 
 
-def graph_start(
-    rows: Array, graph: Graph, dims: Sequence[int], affine: bool
-) -> list[NoisySubspace]:
+def graph_start(rows: Array, graph: Graph, blanks: Sequence[NoisySubspace]) -> list[NoisySubspace]:
     """Cut the graph and fit each part, giving the larger dimensions to those that need them."""
-    labels = spectral_partition(graph.to_sparse(), len(dims))
-    parts = [rows[labels == label] for label in range(len(dims))]
+    labels, dims = spectral_partition(graph.to_sparse(), len(blanks)), [s.dim for s in blanks]
+    parts = [rows[labels == label] for label in range(len(blanks))]
     if len(set(dims)) > 1:
-        misfits = np.array([_log_misfits(part, dims, affine) for part in parts])
-        parts = [parts[part] for part in linear_sum_assignment(misfits.T)[1]]
-    return [NoisySubspace.through(part, dim, affine) for part, dim in zip(parts, dims, strict=True)]
-
-
-def _log_misfits(rows: Array, dims: Sequence[int], affine: bool) -> list[float]:
-    """Log of the mean square that a subspace of each dimension leaves unexplained."""
-    variances = principal_axes(rows - affine * rows.mean(axis=0))[0]
-    return [np.log(variances[dim:].sum() + RESOLUTION**2) for dim in dims]
+        spectra = [principal_axes(part - blanks[0].affine * part.mean(axis=0))[0] for part in parts]
+        misfits = [[variances[dim:].sum() + RESOLUTION**2 for variances in spectra] for dim in dims]
+        parts = [parts[part] for part in linear_sum_assignment(np.log(misfits))[1]]
+    return [blank.through(part) for blank, part in zip(blanks, parts, strict=True)]
 
 
 def local_start(
-    rows: Array, size: int, dim: int, affine: bool, rng: np.random.Generator
+    rows: Array, size: int, blank: NoisySubspace, rng: np.random.Generator
 ) -> NoisySubspace:
     """Fit a subspace to the ``size`` rows that are nearest, by angle, to a random one."""
-    unit = directions(rows, affine)
+    unit = directions(rows, blank.affine)
     closeness = np.abs(unit @ unit[rng.integers(len(rows))])
-    return NoisySubspace.through(rows[np.argsort(closeness)[-size:]], dim, affine)
+    return blank.through(rows[np.argsort(closeness)[-size:]])

@@ -1,92 +1,107 @@
 """Assigning rows to the likeliest of several subspaces, and refitting each to its rows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from proxfuse import Array, Indices
 
-from .consensus import is_supported
-from .subspace import RESOLUTION, NoisySubspace, RowFits
+from ...pipeline.em import ascend
+from .ransac import has_consensus
+from .subspace import RESOLUTION, STEPS, NoisySubspace, RowFits
 
-# Every subspace gets the first few steps on a row; only those within the margin of the best (in
-# nats: so many for each feature, plus a few) get the rest.
+# Racing: every subspace gets the first steps on a row, and only those within a margin of the best
+# get the rest. The margin is so many nats for each feature, plus a few.
 _RACE_STEPS = (2, 3, 30)
-_MARGIN_PER_FEATURE = 0.2
-_MARGIN = 5.0
-_REFIT_STEPS = 4
-_FEW = 0.05
-# Refining stops when a round gains less than this many nats for each entry.
-SETTLED = 5e-3
+_MARGIN = (0.2, 5.0)
+# Refining stops when a round changes the objective by less than this many nats for each entry.
+TOL = 5e-3
 
 
 class Parts(NamedTuple):
-    """For each row: its subspace, its point there, and which of its entries are errors."""
+    """For each row: its subspace, its point there, its errors' places, and if it is a member."""
 
     labels: Indices
     points: Array
     corrupted: Array
+    explained: Array
 
 
 @dataclass(frozen=True)
 class Union:
-    """Subspaces, and how each of them fits each row of some data."""
+    """Rows of order one (NaN where missing), subspaces, and how each of these fits each row."""
 
+    X: Array
     subspaces: Sequence[NoisySubspace]
     fits: Sequence[RowFits]
 
     @classmethod
     def assign(cls, X: Array, subspaces: Sequence[NoisySubspace]) -> Self:
         """Regress the rows on the subspaces."""
-        union = cls(subspaces, [subspace.regress(X, _RACE_STEPS[0]) for subspace in subspaces])
+        all_fits = [subspace.regress(X, _RACE_STEPS[0]) for subspace in subspaces]
         for n_steps in _RACE_STEPS[1:]:
-            cutoffs = union.costs.min(axis=1) + _MARGIN_PER_FEATURE * X.shape[1] + _MARGIN
-            for subspace, fits in zip(subspaces, union.fits, strict=True):
-                rows = np.flatnonzero(fits.costs < cutoffs)
+            best = np.min([fits.costs for fits in all_fits], axis=0)
+            for subspace, fits in zip(subspaces, all_fits, strict=True):
+                rows = np.flatnonzero(fits.costs < best + _MARGIN[0] * X.shape[1] + _MARGIN[1])
                 improved = subspace.regress(X[rows], n_steps, fits.take(rows))
                 for field, values in zip(fits, improved, strict=True):
                     field[rows] = values
-        return union
+        return cls(X, subspaces, all_fits)
 
-    @property
+    @cached_property
     def costs(self) -> Array:
         """Negative log-likelihood of each row (rows) under each subspace (columns)."""
         return np.column_stack([fits.costs for fits in self.fits])
 
-    @property
+    @cached_property
     def labels(self) -> Indices:
         """The likeliest subspace of each row."""
         return np.asarray(self.costs.argmin(axis=1))
 
-    @property
+    @cached_property
     def objective(self) -> float:
-        """Nats per entry to describe the subspaces and the rows, which ranks rival unions."""
+        """The description length of the subspaces and the rows, in nats for each entry."""
         lengths = sum(subspace.description_length() for subspace in self.subspaces)
-        costs = self.costs.min(axis=1)
-        return float((costs.sum() + lengths) / (len(costs) * len(self.subspaces[0].offset)))
+        return float((self.costs.min(axis=1).sum() + lengths) / self.X.size)
 
-    def is_exact(self, X: Array) -> bool:
-        """Whether the fit is free of noise, and a majority of spare entries vouches for it.
+    def clusters(self) -> Iterator[tuple[NoisySubspace, Array, RowFits]]:
+        """Yield each subspace, with a copy of its rows and of their fits."""
+        for label, (subspace, fits) in enumerate(zip(self.subspaces, self.fits, strict=True)):
+            yield subspace, self.X[self.labels == label], fits.take(self.labels == label)
 
-        That must hold in each column of each cluster, and in all but a few rows.
-        """
-        if any(subspace.noise > RESOLUTION for subspace in self.subspaces):
-            return False
-        residuals, labels = X - self.points(), self.labels
-        for label, subspace in enumerate(self.subspaces):
-            own = residuals[labels == label]
-            if not is_supported(own.T, len(subspace.axes) + 1, subspace.tolerance).all():
-                return False
-            if subspace.supports(own).mean() < 1 - _FEW:
+    def swapped(self, label: int, subspace: NoisySubspace) -> Self:
+        """Replace one subspace."""
+        subspaces, fits = list(self.subspaces), list(self.fits)
+        subspaces[label], fits[label] = subspace, subspace.regress(self.X, 2 * STEPS)
+        return type(self)(self.X, subspaces, fits)
+
+    def refine(self, max_rounds: int) -> Self:
+        """Refit and reassign in turn: K-subspaces that gross errors and gaps do not disturb."""
+
+        def step(union: Self) -> Self:
+            return self.assign(self.X, [s.refit(rows, fits) for s, rows, fits in union.clusters()])
+
+        return ascend(step, self, lambda union: union.objective, TOL, max_rounds)
+
+    def is_exact(self) -> bool:
+        """Whether the fit has no noise, and a consensus in every column and nearly every row."""
+        for subspace, rows, fits in self.clusters():
+            residuals = rows - subspace.points(fits.coefficients)
+            if not (
+                subspace.noise <= RESOLUTION
+                and has_consensus(residuals.T, subspace.dim + 1, subspace.tolerance[:, None]).all()
+                and subspace.has_consensus(residuals).mean() >= 0.95
+            ):
                 return False
         return True
 
-    def separate(self, X: Array) -> Parts:
+    def separate(self) -> Parts:
         """Split the rows into their points on the subspaces and their errors."""
-        parts = Parts(self.labels, np.empty_like(X), np.ones(X.shape, bool))
-        doubtful = np.ones(len(X), bool)
+        X, agreed = self.X, np.zeros(len(self.X), bool)
+        parts = Parts(self.labels.copy(), np.empty_like(X), np.ones(X.shape, bool), agreed.copy())
 
         def offer(label: int, rows: Indices, fits: RowFits) -> None:
             """Give the rows to this subspace, unless they would have more errors there."""
@@ -95,44 +110,17 @@ class Union:
             residuals = samples - points
             corrupted = np.abs(residuals) > subspace.tolerance
             taken = corrupted.sum(axis=1) <= parts.corrupted[rows].sum(axis=1)
-            rows = rows[taken]
+            rows, residuals = rows[taken], residuals[taken]
             parts.labels[rows], parts.points[rows] = label, points[taken]
             parts.corrupted[rows] = corrupted[taken]
-            doubtful[rows] = ~subspace.supports(residuals)[taken]
+            parts.explained[rows] = subspace.explains(residuals)
+            agreed[rows] = subspace.has_consensus(residuals)
 
         for label, fits in enumerate(self.fits):
-            rows = np.flatnonzero(parts.labels == label)
+            rows = np.flatnonzero(self.labels == label)
             offer(label, rows, fits.take(rows))
-        if len(rows := np.flatnonzero(doubtful)):
+        if len(rows := np.flatnonzero(~agreed)):
             for label, subspace in enumerate(self.subspaces):
-                fits, supported = subspace.second_opinion(X[rows])
-                offer(label, rows[supported], fits.take(supported))
+                fits, found = subspace.ransac(X[rows])
+                offer(label, rows[found], fits.take(found))
         return parts
-
-    def with_subspace(self, label: int, subspace: NoisySubspace, fits: RowFits) -> Self:
-        """Replace one subspace."""
-        subspaces, all_fits = list(self.subspaces), list(self.fits)
-        subspaces[label], all_fits[label] = subspace, fits
-        return type(self)(subspaces, all_fits)
-
-    def points(self) -> Array:
-        """Return each row's fitted point on its subspace."""
-        labels = self.labels
-        points = np.empty((len(labels), len(self.subspaces[0].offset)))
-        for label, (subspace, fits) in enumerate(zip(self.subspaces, self.fits, strict=True)):
-            points[labels == label] = subspace.points(fits.coefficients[labels == label])
-        return points
-
-    def refine(self, X: Array, affine: bool, max_rounds: int) -> Self:
-        """Refit and reassign in turn: K-subspaces that gross errors and gaps do not disturb."""
-        union = self
-        for _ in range(max_rounds):
-            labels = union.labels
-            subspaces = [
-                subspace.refit(X[labels == j], affine, _REFIT_STEPS, fits.take(labels == j))
-                for j, (subspace, fits) in enumerate(zip(union.subspaces, union.fits, strict=True))
-            ]
-            previous, union = union, self.assign(X, subspaces)
-            if previous.objective - union.objective < SETTLED:
-                break
-        return union

@@ -1,4 +1,4 @@
-"""A second opinion on regressions that reweighting gets wrong, from exact fits to a few entries.
+"""RANSAC: regression by exact fits to a few entries, for the cases that reweighting gets wrong.
 
 An error at an entry of high leverage can hold a reweighted fit for good. That is rare in a long
 row or column, and common in a cluster of a dozen samples.
@@ -13,16 +13,16 @@ from proxfuse import Array
 _N_SUBSETS = 32
 
 
-def is_supported(residuals: Array, dim: int, tolerance: float) -> Array:
+def has_consensus(residuals: Array, dim: int, tolerance: Array) -> Array:
     """Whether half of each row's entries are met, not counting the ``dim`` that any fit meets."""
     sizes = np.abs(residuals)  # NaN is on neither side.
     return np.asarray((sizes <= tolerance).sum(axis=1) - dim >= (sizes > tolerance).sum(axis=1))
 
 
-def consensus(targets: Array, design: Array, tolerance: float) -> tuple[Array, Array]:
+def ransac(targets: Array, design: Array, tolerance: Array) -> tuple[Array, Array]:
     """For each row of ``targets``, find the a for which a·design meets the most entries.
 
-    Returns these coefficients, and whether each fit :func:`is_supported`.
+    Returns these coefficients, and whether each fit `has_consensus`.
     """
     dim, length = design.shape
     best, best_counts = np.zeros((len(targets), dim)), np.zeros(len(targets), int)
@@ -35,4 +35,4 @@ def consensus(targets: Array, design: Array, tolerance: float) -> tuple[Array, A
         counts = np.count_nonzero(np.abs(targets - coefficients @ design) <= tolerance, axis=1)
         better = counts > best_counts
         best[better], best_counts[better] = coefficients[better], counts[better]
-    return best, is_supported(targets - best @ design, dim, tolerance)
+    return best, has_consensus(targets - best @ design, dim, tolerance)
