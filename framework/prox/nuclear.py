@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..arrays import Array, finite_array, flat, non_negative, norm
-from .base import Prox
+from .base import ROUNDING, Prox
 
 # From this size on, so many steps on a twelfth of the columns cost less than all the eigenvectors.
 _PARTIAL_SIZE, _PARTIAL_STEPS, _PARTIAL_SHARE = 150, 10, 12
@@ -71,6 +71,21 @@ class Nuclear(Prox):
         squares, vectors = _eigenpairs_above(gram, threshold**2)
         shrunk = np.linalg.multi_dot([tall, vectors * (1 - threshold / squares**0.5), vectors.T])
         return flat((shrunk if tall is matrix else shrunk.T) + self.centre)
+
+    def conjugate(self, y: Array) -> float:
+        """Return ⟨y, centre⟩ if the spectral norm of y is within the weight, or else infinity."""
+        if self._spectral_norm(y) > self.weight * (1 + ROUNDING):
+            return np.inf
+        return float(np.sum(y.reshape(self.shape) * self.centre))
+
+    def gauge(self, y: Array) -> float:
+        """Return the spectral norm over the weight."""
+        return self._spectral_norm(y) / self.weight if self.weight else 0.0
+
+    def _spectral_norm(self, y: Array) -> float:
+        matrix = y.reshape(self.shape)
+        gram = matrix.T @ matrix if len(matrix) >= matrix.shape[1] else matrix @ matrix.T
+        return float(np.linalg.eigvalsh(gram)[-1]) ** 0.5 if np.isfinite(gram).all() else np.inf
 
 
 def _eigenpairs_above(gram: Array, least: float) -> tuple[Array, Array]:
