@@ -108,13 +108,17 @@ class Reading(Writing):
 
 @dataclass(frozen=True, kw_only=True)
 class Features(Reading):
-    """Which columns are the features."""
+    """A table of samples, and which of its columns are the features."""
 
+    file: File
     columns: Annotated[
         Columns, _option("Features, by name or position: x,y or 2-5. By default, all.", "COLS")
     ] = None
     ignore: Annotated[Columns, _option("Columns that are no features.", "COLS")] = None
     truth: Annotated[str | None, _option("Known labels to score against.", "COL")] = None
+    scheduler: Annotated[
+        str | None, _option("A running Dask scheduler, for a Parquet file or folder.", "ADDRESS")
+    ] = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -148,7 +152,6 @@ class Cluster(Search, Features):
     What you do not give is found from the data. Writes labels.csv, in which -1 marks an outlier.
     """
 
-    file: File
     clusters: Annotated[int | None, _option("Number of subspaces.", "K", min=1)] = None
     dim: Annotated[int | None, _option("Their dimension: 1 for lines.", "D", min=1)] = None
     affine: Annotated[bool, _flag("--affine", "Subspaces need not hold the origin.")] = False
@@ -164,7 +167,6 @@ class Pursue(Search, Features):
     Writes labels.csv, cleaned.csv and corrupted.csv.
     """
 
-    file: File
     clusters: Annotated[int, _option("Number of subspaces; 1 is robust PCA.", "K", min=1)]
     dim: Annotated[str, _option("Their dimension, or one for each: 3 or 2,2,4.", "D")]
     affine: Annotated[bool, _flag("--affine", "Subspaces need not hold the origin.")] = False
@@ -197,7 +199,7 @@ class Identify(Search, Reading):
 
 @dataclass(frozen=True, kw_only=True)
 class Segment(Penalty, Reading):
-    """Find where a signal's level, or its dynamics, change.
+    """Find where a signal's level, slope or dynamics change.
 
     Give --na or --input to fit a model to each segment. Writes segments.csv and labels.csv.
     """
@@ -210,6 +212,8 @@ class Segment(Penalty, Reading):
     ignore: Annotated[Columns, _option("Columns that are no signals.", "COLS")] = None
     segments: Annotated[int | None, _option("Number of segments.", "K", min=1)] = None
     min_size: Annotated[int | None, _option("Fewest samples in a segment.", "N", min=1)] = None
+    trend: Annotated[bool | None, _option("Fit slopes; by default the data decide.")] = None
+    variance: Annotated[bool, _flag("--variance", "Also find changes of the noise level.")] = False
     na: Annotated[int, _option("Number of past outputs.", "N", min=0)] = 0
     nb: Annotated[int | None, _option("Number of past inputs; by default --na.", "N", min=1)] = None
     nk: Annotated[
@@ -225,7 +229,6 @@ class Predict(Features):
     """
 
     model: Annotated[Path, Argument(metavar="MODEL", help="A model.json file.")]
-    file: File
     input: Annotated[Columns, _option("Inputs, if they have other names here.", "COLS")] = None
     output: Annotated[Columns, _option("Measured outputs, to start from and score on.", "COLS")] = (
         None

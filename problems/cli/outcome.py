@@ -7,8 +7,18 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
+from .. import plots
+
 WIDE, HALF = (11.0, 3.2), (6.4, 4.6)  # Inches, for a signal over time and for a scatter.
 _MAX_PANELS = 6
+_COUNTS = {
+    "n_training_samples": "Training samples",
+    "n_samples": "Samples",
+    "n_features": "Features",
+    "n_outliers": "Outliers",
+    "n_corrupted": "Corrupted entries",
+    "n_missing": "Missing entries",
+}
 
 
 @dataclass(frozen=True)
@@ -27,7 +37,7 @@ class Outcome:
 
     ``headline``, ``figures`` (formatted numbers by name) and the first of ``tables`` are printed,
     and ``facts`` are their counterpart for scripts. The report shows all the tables, and
-    ``details``. ``files`` are written as CSV.
+    ``details``. ``files`` are written as CSV, and ``folders`` have been drafted in parts.
     """
 
     title: str
@@ -37,10 +47,19 @@ class Outcome:
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     pictures: list[Picture] = field(default_factory=list)
     files: dict[str, pd.DataFrame] = field(default_factory=dict)
+    folders: set[str] = field(default_factory=set)
     details: str = ""
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     model: Any = None
+
+    @property
+    def all_figures(self) -> dict[str, str]:
+        """The counts among the facts, and then the other figures."""
+        counts = {
+            name: f"{self.facts[key]:,}" for key, name in _COUNTS.items() if key in self.facts
+        }
+        return counts | self.figures
 
 
 def stacked(name: str, caption: str, panels: Sequence[Callable[..., object]]) -> Picture:
@@ -72,3 +91,11 @@ def counted(count: int, noun: str) -> str:
 def format_number(value: float) -> str:
     """Write a number in a table."""
     return f"{value:.6g}"
+
+
+def path_pictures(model: Any) -> list[Picture]:
+    """Return the picture of the model's λ path, if it has one."""
+    if len(getattr(getattr(model, "path_", None), "lams", ())) < 2:
+        return []
+    caption = "The λ path: a heavier penalty fuses the samples into fewer groups."
+    return [Picture("path.png", caption, lambda figure: plots.plot_path(model, ax=figure.gca()))]

@@ -17,7 +17,7 @@ def report_page(outcome: Outcome, images: dict[str, bytes], input_names: list[st
     """Fill in ``report.html``. Every piece of text is escaped here."""
     figures = (
         f"<div><dt>{escape(name)}</dt><dd>{escape(value)}</dd></div>"
-        for name, value in outcome.figures.items()
+        for name, value in outcome.all_figures.items()
     )
     remarks = [f'<li class="warning">{escape(text)}</li>' for text in outcome.warnings]
     remarks += [f"<li>{escape(text)}</li>" for text in outcome.notes]

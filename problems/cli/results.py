@@ -4,10 +4,11 @@ import csv
 import io
 import os
 import re
+import shutil
 import signal
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,7 @@ from .outcome import Outcome, Picture
 from .report import report_page
 
 _DPI = 130
+_DRAFT = ".proxfuse-parts"
 _STYLE = {
     "axes.edgecolor": "#8b919a",
     "axes.spines.right": False,
@@ -54,17 +56,40 @@ def render(outcome: Outcome, input_names: list[str]) -> dict[str, bytes]:
     return files | pictures | {"report.html": page.encode(errors="replace")}
 
 
-def write(folder: Path, files: dict[str, bytes], inputs: list[Path]) -> None:
-    """Write all the files, or none if one is an input. Remove the last report's other pictures."""
-    paths = {folder / name: content for name, content in files.items()}
-    for path in paths:
-        if path.exists() and any(map(path.samefile, inputs)):
+@contextmanager
+def parts_draft(folder: Path) -> Iterator[Path]:
+    """Yield an empty, hidden folder for tables in parts. `write` gives them their place."""
+    draft = folder.absolute() / _DRAFT
+    shutil.rmtree(draft, ignore_errors=True)  # What an interrupted run left.
+    draft.mkdir(parents=True)
+    try:
+        yield draft
+    except BaseException:
+        shutil.rmtree(draft, ignore_errors=True)
+        raise
+
+
+def write(
+    folder: Path, files: dict[str, bytes], inputs: list[Path], drafted: Collection[str] = ()
+) -> None:
+    """Write the results, or none if one is an input. Remove the last report's other pictures."""
+    draft, report = folder / _DRAFT, folder / "report.html"
+    read = [path for each in inputs for path in (each, *each.resolve().parents)]
+    for path in (folder / name for name in [*files, *drafted]):
+        if path.exists() and any(map(path.samefile, read)):
+            shutil.rmtree(draft, ignore_errors=True)
             raise ValueError(f"{path} is an input, and would be overwritten. Pass another --out.")
-    report = folder / "report.html"
-    shown = _PICTURE.findall(report.read_bytes()) if report in paths and report.is_file() else []
+    shown = (
+        _PICTURE.findall(report.read_bytes()) if report.name in files and report.is_file() else []
+    )
     with _uninterrupted():
         folder.mkdir(parents=True, exist_ok=True)
-        write_files(paths)
+        write_files({folder / name: content for name, content in files.items()})
+        for name in drafted:
+            if (folder / name).exists():
+                (folder / name).rename(draft / f"earlier-{name}")
+            (draft / name).rename(folder / name)
+        shutil.rmtree(draft, ignore_errors=True)
         for name in {name.decode() for name in shown} - files.keys():
             (folder / name).unlink(missing_ok=True)
 

@@ -28,7 +28,8 @@ def run(options: Writing) -> None:
             outcome = _compute(options)
         with working("Drawing and writing"):
             files = render(outcome, [path.name for path in _inputs(options)])
-            write(folder, files, _inputs(options))
+            write(folder, files, _inputs(options), outcome.folders)
+        names = [*sorted(outcome.folders), *files]
     except (ValueError, ArithmeticError, MemoryError, OSError) as error:
         if options.debug:
             raise
@@ -38,10 +39,10 @@ def run(options: Writing) -> None:
         _say(f"Warning: {warning}", err=True)
     if options.as_json:
         extras = {"notes": outcome.notes, "warnings": outcome.warnings}
-        paths = [str(folder / file) for file in files]
+        paths = [str(folder / file) for file in names]
         typer.echo(json.dumps(_plain({"command": name, **outcome.facts, **extras, "files": paths})))
     else:
-        _say(f"{_summary(outcome)}\n\nWrote {', '.join(files)} to {folder}")
+        _say(f"{_summary(outcome)}\n\nWrote {', '.join(names)} to {folder}")
 
 
 def _compute(options: Writing) -> Outcome:
@@ -62,10 +63,10 @@ def _inputs(options: Writing) -> list[Path]:
 
 
 def _summary(outcome: Outcome) -> str:
-    width = max(map(len, outcome.figures), default=0)
+    width = max(map(len, outcome.all_figures), default=0)
     parts = [
         outcome.headline,
-        "\n".join(f"  {name:{width}}  {value}" for name, value in outcome.figures.items()),
+        "\n".join(f"  {name:{width}}  {value}" for name, value in outcome.all_figures.items()),
     ]
     for table in list(outcome.tables.values())[:1]:
         top = table.head(_PRINTED_ROWS)

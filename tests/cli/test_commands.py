@@ -64,8 +64,8 @@ def test_predict_finds_columns_by_name_or_else_in_order(succeed, fail):
 def test_predict_without_names_takes_no_counter_for_a_feature(succeed, fail):
     np.save("bare.npy", LINES.X)
     succeed("cluster bare.npy --clusters 2 --dim 1 --out fit")
-    np.save("counted.npy", np.column_stack([np.arange(80), LINES.X]))
-    assert succeed("predict fit/model.json counted.npy")["columns"] == ["column2", "column3"]
+    save("counted.csv", {"id": np.arange(80), "a": LINES.X[:, 0], "b": LINES.X[:, 1]})
+    assert succeed("predict fit/model.json counted.csv")["columns"] == ["a", "b"]
     np.save("wide.npy", np.tile(LINES.X, 2))
     assert "takes 2 features, but wide.npy gives 4" in fail("predict fit/model.json wide.npy")
 
@@ -108,7 +108,8 @@ def test_identify_scores_a_free_run_on_validation_data(succeed):
     assert written("fit") >= {"simulation.png", "residuals.png", "partition.png", "modes.csv"}
     measured = SWITCHED.output[300:]
     test = pd.read_csv("test.csv")
-    simulated = np.ravel(load_model("fit/model.json").simulate(test[["u"]], test[["y"]][:1]))
+    simulated = load_model("fit/model.json").simulate(test["u"], test["y"][:1])
+    assert simulated.shape == measured.shape
     table = pd.read_csv("fit/simulation.csv")
     np.testing.assert_allclose(table[["y_predicted", "y_measured"]].T, [simulated, measured])
     assert summary["rmse"] == pytest.approx(np.sqrt(np.mean((simulated - measured)[1:] ** 2)))
@@ -261,3 +262,21 @@ def test_a_mistake_gets_a_message_and_leaves_nothing(fail, line, message):
     save_lines()
     assert message in fail(line)
     assert written(".") == {"lines.csv"}
+
+
+@pytest.mark.usefixtures("no_pictures")
+def test_pictures_of_an_earlier_run_do_not_stay(succeed):
+    save_lines()
+    succeed("cluster lines.csv --method k-subspaces --clusters 2 --dim 1 --out .")
+    Path("mine.png").touch()
+    succeed("cluster lines.csv --method k-subspaces --clusters 1 --dim 1 --out .")
+    assert {path.name for path in Path().glob("*.png")} == {"clusters.png", "mine.png"}
+
+
+@pytest.mark.usefixtures("no_pictures")
+def test_segment_reports_slopes_and_continues_them(succeed):
+    save("ramp.csv", {"y": abs(np.arange(80) - 30.5) / 2})
+    assert succeed("segment ramp.csv")["breakpoints"] == [31]
+    np.testing.assert_allclose(pd.read_csv("proxfuse-segment/segments.csv")["trend"], [-0.5, 0.5])
+    succeed("predict proxfuse-segment/model.json ramp.csv")
+    assert pd.read_csv("proxfuse-predict/predictions.csv").iloc[0, 0] == pytest.approx(49.5 / 2)

@@ -7,8 +7,7 @@ import pandas as pd
 
 from ..files.source import Source
 from ..options import Identify, Kind
-from ..outcome import Outcome
-from .cluster import path_pictures
+from ..outcome import Outcome, path_pictures
 from .records import Record, describe_run
 
 _CANDIDATES = 10
@@ -40,8 +39,7 @@ def run(options: Identify) -> Outcome:
     model = _fit_map(options, records) if options.static else _fit_dynamics(options, records)
     outcome = describe_run(model, scored, "validation data" if validation else "training data")
     outcome.title, outcome.model = "System identification", model
-    outcome.facts["n_training_samples"] = n_samples = sum(len(record.u) for record in records)
-    outcome.figures = {"Training samples": f"{n_samples:,}", **outcome.figures}
+    outcome.facts["n_training_samples"] = sum(len(record.u) for record in records)
     outcome.notes = list(dict.fromkeys(note for source in sources for note in source.notes))
     outcome.pictures += path_pictures(model)
     if not options.static:
@@ -77,7 +75,9 @@ def _fit_dynamics(options: Identify, records: list[Record]) -> Any:
         random_state=options.seed,
         n_jobs=options.jobs,
     )
-    return model.fit([record.u for record in records], [record.y for record in records])
+    return model.fit(
+        [record.u for record in records], [record.y.squeeze(axis=1) for record in records]
+    )
 
 
 def _fit_map(options: Identify, records: list[Record]) -> Any:

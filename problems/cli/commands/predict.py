@@ -1,20 +1,24 @@
 """``proxfuse predict``."""
 
 import re
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import is_regressor
+from sklearn.utils import get_tags
 
 from ... import plots
+from ...parallel import snapshot
 from ...persistence import load_model
 from ..files.source import Source
 from ..files.table import listed
 from ..options import Predict
 from ..outcome import Outcome, as_fitted, counted, stacked
-from .cluster import describe, features, known_labels
-from .pursue import add_repairs
+from ..parts import in_parts, opened
+from .labels import features, labelled
 from .records import Record, add_scores, describe_run, renamed, run_table
 from .segment import lagged, split_lag
 
@@ -25,42 +29,34 @@ _MADE_UP = re.compile(r"column\d+")
 def run(options: Predict) -> Outcome:
     """Apply a saved model of any kind to a file."""
     model = load_model(options.model)
-    source = Source(options.file, options)
-    if hasattr(model, "simulate"):
-        outcome = _simulate(model, source, options)
-    elif options.horizon or options.initial:
+    is_dynamic = hasattr(model, "regressor_names_")
+    if not is_dynamic and (options.horizon or options.initial):
         raise ValueError(f"--horizon and --initial are for PWARX, not {type(model).__name__}.")
-    elif hasattr(model, "breakpoints_"):
-        outcome = _continue_segments(model, source, options)
-    elif hasattr(model, "predict_mode"):
-        X = _features(model, source, options)
-        outcome = describe_run(
-            model, Record(X, _outputs(model, source, options, len(X))), "new data"
-        )
-    elif hasattr(model, "components_"):
-        outcome = _reduce(model, source, options)
+    if in_parts(options, possible=not is_dynamic and not hasattr(model, "breakpoints_")):
+        with opened(options) as parts:
+            columns = list(_features(model, parts.head, options))
+            parts.options = replace(options, input=None)
+            outcome = parts.apply(partial(_apply, snapshot(model)), columns)
     else:
-        outcome = _label(model, source, options)
+        source = Source(options.file, options)
+        outcome = (_simulate if is_dynamic else _apply)(model, options, source)
+        outcome.notes += source.notes
     outcome.facts["model"] = type(model).__name__
-    outcome.notes += source.notes
     return outcome
 
 
-def _label(model: Any, source: Source, options: Predict) -> Outcome:
-    repairs = hasattr(model, "clean")
-    X = _features(model, source, options, gaps=repairs)
-    truth = known_labels(source, options, len(X))
-    labels = np.asarray(model.predict(as_fitted(model, X)))
-    if not repairs:
-        return describe("Prediction", model, X, labels, truth)
-    cleaned = pd.DataFrame(np.asarray(model.clean(as_fitted(model, X))), columns=X.columns)
-    outcome = describe("Prediction", model, cleaned, labels, truth)
-    add_repairs(outcome, source, X, cleaned, np.nan_to_num(X.to_numpy() - cleaned.to_numpy()))
-    return outcome
+def _apply(model: Any, options: Predict, source: Source) -> Outcome:
+    if hasattr(model, "breakpoints_"):
+        return _continue_segments(model, source, options)
+    X = _features(model, source, options)
+    if is_regressor(model):
+        return describe_run(model, Record(X, _outputs(model, source, options, len(X))), "new data")
+    if hasattr(model, "components_"):
+        return _reduce(model, source, X)
+    return labelled(model, options, source, X)
 
 
-def _reduce(model: Any, source: Source, options: Predict) -> Outcome:
-    X = _features(model, source, options, gaps=True)
+def _reduce(model: Any, source: Source, X: pd.DataFrame) -> Outcome:
     coordinates = np.asarray(model.transform(as_fitted(model, X)))
     cleaned = pd.DataFrame(model.inverse_transform(coordinates), columns=X.columns)
     draw = partial(plots.plot_corruption, X - cleaned)
@@ -76,7 +72,7 @@ def _reduce(model: Any, source: Source, options: Predict) -> Outcome:
     )
 
 
-def _simulate(model: Any, source: Source, options: Predict) -> Outcome:
+def _simulate(model: Any, options: Predict, source: Source) -> Outcome:
     inputs, outputs = list(model.input_names_), list(model.output_names_)
     u = source.numbers(options.input or _present(source, inputs, "--input"))
     if options.initial is None:
@@ -131,8 +127,9 @@ def _signals(model: Any, source: Source, options: Predict, names: list[str]) -> 
     return pd.concat(frames, axis=1)
 
 
-def _features(model: Any, source: Source, options: Predict, gaps: bool = False) -> pd.DataFrame:
+def _features(model: Any, source: Source, options: Predict) -> pd.DataFrame:
     """Return the model's features: by name where both sides have names, else in order."""
+    gaps = get_tags(model).input_tags.allow_nan
     names = [str(name) for name in getattr(model, "feature_names_in_", [])]
     if names == [f"column{n}" for n in range(1, len(names) + 1)] and not source.table.header:
         names = []  # They say nothing of where the features are in this file.

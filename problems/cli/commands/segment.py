@@ -12,10 +12,10 @@ from ...sysid.lags import Lags
 from ..files.source import Source
 from ..options import Segment
 from ..outcome import Outcome, counted, stacked
-from .cluster import path_pictures
 from .records import Record, add_scores, law_table, run_table
 
 _LAGGED = re.compile(r"(.+)\[t(?:-(\d+))?\]")
+_WANDERS = "The signal wanders like a random walk, so these changes are prominent, but untested."
 
 
 def run(options: Segment) -> Outcome:
@@ -35,7 +35,11 @@ def run(options: Segment) -> Outcome:
     start = len(y) - len(X)
 
     model = SegmentedRegression(
-        n_segments=options.segments, lam=options.lam, min_size=options.min_size
+        n_segments=options.segments,
+        lam=options.lam,
+        min_size=options.min_size,
+        trend=options.trend,
+        variance=options.variance,
     )
     model.fit(X if names else None, y[start:].squeeze(axis=1))
     breakpoints, spikes = model.breakpoints_ + start, model.outliers_ + start
@@ -48,14 +52,23 @@ def run(options: Segment) -> Outcome:
     if len(y) == len(source.table.cells) and (times := source.times()) is not None:
         bounds[f"start {times.name}"] = times.take(bounds["start"]).tolist()
     segments = law_table(model, "segment", names, list(y.columns), bounds)
+    if model.trend_.any():
+        segments["trend"] = model.trend_.ravel()
+    segments["noise"] = model.noise_.ravel()
+    notes = [*source.notes, *[_WANDERS] * (not model.stationary_)]
     n_segments = len(breakpoints) + 1
     facts = {"n_samples": len(y), "inputs": list(record.u.columns), "outputs": list(y.columns)}
     outcome = Outcome(
         "Segmentation",
         f"{counted(n_segments, 'segment')} in {counted(len(y), 'sample')} of {_signals(y)}",
-        facts | {"n_segments": n_segments, "breakpoints": breakpoints, "spikes": spikes},
+        facts
+        | {
+            "n_segments": n_segments,
+            "breakpoints": breakpoints,
+            "spikes": spikes,
+            "stationary": model.stationary_,
+        },
         {
-            "Samples": f"{len(y):,}",
             "Changes": f"{len(breakpoints):,}",
             "Spikes ignored": f"{len(spikes):,}",
         },
@@ -65,7 +78,7 @@ def run(options: Segment) -> Outcome:
             "labels.csv": pd.DataFrame({"label": labels}),
             "fitted.csv": run_table(y, fitted, "segment", labels),
         },
-        notes=source.notes,
+        notes=notes,
         model=model,
     )
     add_scores(
@@ -81,7 +94,6 @@ def run(options: Segment) -> Outcome:
     outcome.pictures = [
         stacked("segments.png", "The signal, coloured by segment.", signals),
         stacked("residuals.png", "The signal minus the segments' models.", residuals),
-        *path_pictures(model),
     ]
     return outcome
 

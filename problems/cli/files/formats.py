@@ -40,19 +40,26 @@ def read_parts(path: Path, reading: Reading) -> dict[str, Part]:
     return {"": Part(1, partial(read_text, path, reading))}
 
 
-def frame_table(frame: pd.DataFrame) -> Table:
+def frame_table(frame: pd.DataFrame, rows_above: int = 0) -> Table:
     """Wrap a data frame from a Parquet file. A named or dated index becomes the last column."""
     n_index = frame.index.nlevels * (any(frame.index.names) or frame.index.dtype.kind in "mM")
     if n_index:
         frame = pd.concat([frame, frame.index.to_frame()], axis=1)
-    return replace(Table.from_frame(frame, list(map(str, frame.columns))), n_index=n_index)
+    return replace(
+        Table.from_frame(frame, list(map(str, frame.columns)), rows_above), n_index=n_index
+    )
 
 
-def _read_parquet(path: Path) -> Table:
+def stored_bytes(path: Path) -> int:
+    """Return the size of a Parquet file's cells as numbers."""
     from pyarrow.parquet import read_metadata
 
     metadata = read_metadata(path)
-    check_size(8 * metadata.num_rows * metadata.num_columns)
+    return int(8 * metadata.num_rows * metadata.num_columns)
+
+
+def _read_parquet(path: Path) -> Table:
+    check_size(stored_bytes(path))
     return frame_table(pd.read_parquet(path, dtype_backend="pyarrow"))
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ import pandas as pd
 
 from ..options import Reading
 from .features import TIME, doubts, left_out
-from .formats import ARRAY_READERS, read_parts
+from .formats import ARRAY_READERS, frame_table, read_parts
 from .table import Part, Table, listed
 
 
@@ -17,15 +18,19 @@ class Source:
     """The main table of a file, its other variables, and notes on each choice made in reading it.
 
     A key is a column's name, its position from 1, a range of positions, or a variable's name.
+    Given a ``frame``, the source is that part of the file, which has ``rows_above`` it.
     """
 
-    def __init__(self, path: Path, reading: Reading) -> None:
-        self.path = path
+    def __init__(
+        self, path: Path, reading: Reading, frame: Any = None, rows_above: int = 0
+    ) -> None:
+        self.path, self.frame = path, frame
         self._reading = reading
         self._choice: list[str] = []
         self._notes: dict[str, None] = {}
-        with self._named_errors():
-            parts = read_parts(path, reading)
+        with named_errors(self.path):
+            part = Part(1, partial(frame_table, frame, rows_above))
+            parts = read_parts(path, reading) if frame is None else {"": part}
             self._variables = parts if path.suffix.lower() in ARRAY_READERS else {}
             self.table = self._oriented(self._main(parts))
 
@@ -41,7 +46,7 @@ class Source:
 
     def numbers(self, keys: Sequence[str], gaps: bool = False) -> pd.DataFrame:
         """Return the named columns as numbers. Only with ``gaps`` may values be missing."""
-        with self._named_errors():
+        with named_errors(self.path):
             groups: dict[str, tuple[Table, list[int]]] = {}
             for key, table, columns in self._resolve(keys):
                 variable = "" if table is self.table else key
@@ -56,7 +61,7 @@ class Source:
 
     def features(self, ignore: Sequence[str] = (), gaps: bool = False) -> pd.DataFrame:
         """Return the columns of measurements, and note which others were left out."""
-        with self._named_errors():
+        with named_errors(self.path):
             table = self.table
             ignored = {
                 n for _, of, columns in self._resolve(ignore) if of is table for n in columns
@@ -77,7 +82,7 @@ class Source:
 
     def labels(self, key: str) -> "pd.Series[str]":
         """Return one column as text."""
-        with self._named_errors():
+        with named_errors(self.path):
             (_, table, columns), *more = self._resolve([key])
             if more or len(columns) > 1:
                 raise ValueError(f"{key} must be a single column.")
@@ -152,16 +157,18 @@ class Source:
             self._notes[f"Columns that are not samples: {others}."] = None
         return table.transpose([n for n in range(len(table.names)) if n not in reasons])
 
-    @contextmanager
-    def _named_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except (FileNotFoundError, PermissionError, MemoryError):
-            raise
-        except Exception as error:  # Each library has its own errors for a damaged file.
-            kind = self.path.suffix or "text"
-            cause = "" if type(error) is ValueError else f"Cannot read it as a {kind} file: "
-            raise ValueError(f"{self.path}: {cause}{error}".strip()) from error
+
+@contextmanager
+def named_errors(path: Path) -> Iterator[None]:
+    """Begin each message about a file with its name."""
+    try:
+        yield
+    except (FileNotFoundError, PermissionError, MemoryError):
+        raise
+    except Exception as error:  # Each library has its own errors for a damaged file.
+        kind = path.suffix or ("Parquet" if path.is_dir() else "text")
+        cause = "" if type(error) is ValueError else f"Cannot read it as a {kind} file: "
+        raise ValueError(f"{path}: {cause}{error}".strip()) from error
 
 
 def _explained(table: Table, reasons: dict[int, str]) -> str:

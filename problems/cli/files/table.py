@@ -9,6 +9,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+import pyarrow
 
 from proxfuse import Array
 
@@ -58,11 +59,13 @@ class Table:
     n_index: int = 0
 
     @classmethod
-    def from_frame(cls, frame: pd.DataFrame, header: list[str] | None = None) -> Self:
+    def from_frame(
+        cls, frame: pd.DataFrame, header: list[str] | None = None, rows_above: int = 0
+    ) -> Self:
         """Wrap values that are stored with their types, in which every row is a sample."""
         if frame.empty:
             raise ValueError("The table has no samples.")
-        return cls(_numbered(frame, 0), header)
+        return cls(_numbered(frame, rows_above), header)
 
     @classmethod
     def from_body(
@@ -124,7 +127,7 @@ class Table:
             if all(t.kind == "f" and t.itemsize == 4 for t in chosen.dtypes)
             else np.float64
         )
-        typed = self.is_typed[columns]
+        typed = np.array([dtype.kind == "f" for dtype in chosen.dtypes], bool)
         values = np.empty(chosen.shape, dtype)
         values[:, typed] = chosen.loc[:, typed].to_numpy(dtype, na_value=np.nan)
         for place in np.flatnonzero(~typed).tolist():
@@ -140,7 +143,7 @@ class Table:
         """Return a column's numbers: NaN for a gap, and infinity for text that is no number."""
         cells = self.cells.iloc[:, column]
         if self.is_typed[column]:
-            return cells.to_numpy(float, na_value=np.nan)
+            return np.asarray(pyarrow.array(cells).cast(pyarrow.float64(), safe=False))
         if self.decimal == "." and pd.api.types.is_string_dtype(cells):
             with suppress(ValueError):  # Mostly, only words like NaN kept pandas from parsing.
                 numbers = cells.mask(cells.str.lower().isin(GAPS)).astype(float)
