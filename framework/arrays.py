@@ -1,7 +1,7 @@
 """Array types, and the check that every array from a user passes."""
 
 from hashlib import sha256
-from math import prod, sqrt
+from math import isfinite, prod, sqrt
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -29,17 +29,20 @@ def finite_array(values: ArrayLike, name: str, ndim: int | tuple[int, ...] | Non
     Traceback (most recent call last):
     ValueError: y contains NaN at index 1. Remove or replace such values.
     """
-    if np.iscomplexobj(values):
-        raise ValueError(f"{name} must hold real numbers, not {np.asarray(values).dtype}.")
-    return finite_numbers(values, name, ndim)
+    array = finite_numbers(values, name, ndim)
+    if array.dtype.kind == "c":
+        raise ValueError(f"{name} must hold real numbers, not {array.dtype}.")
+    return array
 
 
 def finite_numbers(
     values: ArrayLike, name: str, ndim: int | tuple[int, ...] | None = None
 ) -> Array:
     """Do as `finite_array` does, but let complex numbers through."""
-    if np.ma.is_masked(values):
-        raise ValueError(f"{name} has masked entries. Remove or fill them, or use NaN if allowed.")
+    if isinstance(values, float) and isfinite(values) and ndim is None:  # Most weights.
+        return np.array(values)
+    if is_masked(values):
+        raise ValueError(f"{name} has masked entries. Remove or fill them.")
     given = np.asarray(values)
     if given.dtype.kind not in "biufcO":
         raise ValueError(f"{name} must hold real numbers, not {given.dtype}.")
@@ -57,6 +60,11 @@ def finite_numbers(
     return array
 
 
+def is_masked(values: ArrayLike) -> bool:
+    """Whether this is a masked array with any entry masked."""
+    return isinstance(values, np.ma.MaskedArray) and bool(np.ma.is_masked(values))
+
+
 def non_negative(values: ArrayLike, name: str) -> Array:
     """Return ``values`` as a float64 array, refusing any that is negative or not finite.
 
@@ -67,7 +75,7 @@ def non_negative(values: ArrayLike, name: str) -> Array:
     ValueError: lam must not be negative, but the least is -2.
     """
     array = finite_array(values, name).astype(np.float64, copy=False)
-    if (array < 0).any():
+    if np.count_nonzero(array < 0):
         raise ValueError(f"{name} must not be negative, but the least is {array.min():g}.")
     return array
 
@@ -122,8 +130,9 @@ def per_entry(values: Array, size: int) -> Array:
 
 def digest(*arrays: Array) -> bytes:
     """Return a hash of the arrays' shapes, types and contents."""
-    hashed = sha256(repr([(array.shape, array.dtype.str) for array in arrays]).encode())
+    hashed = sha256()
     for array in arrays:
+        hashed.update(f"{array.shape}{array.dtype.char}".encode())
         hashed.update(np.ascontiguousarray(array).data)
     return hashed.digest()
 

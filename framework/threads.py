@@ -123,5 +123,8 @@ def in_chunks(kernel: Callable[..., Value], count: int, *args: Any, cost: int = 
         with single_threaded():  # A kernel that waited on the pool from inside it would hang.
             return [kernel(start, stop, *args) for start, stop in share]
 
-    others = [_pool().submit(run_share, thread) for thread in range(1, n_threads)]
+    try:
+        others = [_pool().submit(run_share, thread) for thread in range(1, n_threads)]
+    except RuntimeError:  # The pool takes no work once the main thread has ended.
+        n_threads, others = 1, []
     return run_share(0) + [value for future in others for value in future.result()]

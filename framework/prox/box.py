@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..arrays import Array, broadcast, flat
+from ..arrays import Array, broadcast, flat, is_masked
 from .base import ROUNDING, Constraint
 
 
@@ -27,12 +27,12 @@ class Box(Constraint):
 
     def __init__(self, lower: ArrayLike = -np.inf, upper: ArrayLike = np.inf) -> None:
         super().__init__()
-        if any(np.iscomplexobj(bound) or np.ma.is_masked(bound) for bound in (lower, upper)):
+        low, high = np.asarray(lower), np.asarray(upper)
+        if "c" in (low.dtype.kind, high.dtype.kind) or is_masked(lower) or is_masked(upper):
             raise ValueError("The bounds of a Box must be real, and not masked. Use ±inf for none.")
-        self.lower, self.upper = np.array(lower, float), np.array(upper, float)
-        with np.errstate(invalid="ignore"):
-            if not (self.upper - self.lower >= 0).all():
-                raise ValueError("The Box is empty: a bound is NaN, or lower is above upper.")
+        self.lower, self.upper = low.astype(float), high.astype(float)
+        if not ((self.lower <= self.upper) & (self.lower < np.inf) & (self.upper > -np.inf)).all():
+            raise ValueError("The Box is empty: a bound is NaN, or lower is above upper.")
 
     def for_shape(self, shape: tuple[int, ...]) -> Self:
         """Spread the bounds over the entries."""

@@ -5,7 +5,7 @@ from math import prod
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..arrays import Array, broadcast, finite_array, flat, inner, non_negative, per_entry
+from ..arrays import Array, broadcast, finite_array, flat, inner, is_masked, non_negative, per_entry
 from .base import ROUNDING, Prox
 from .smooth import Smooth
 
@@ -16,7 +16,7 @@ def targets_and_weights(y: ArrayLike, weight: ArrayLike) -> tuple[Array, Array]:
     Weights are given for each entry or for each row. A masked target gets the weight zero.
     """
     weights = non_negative(weight, "weight")
-    if np.ma.is_masked(y):
+    if is_masked(y):
         present, y = ~np.ma.getmaskarray(y), np.ma.filled(y, np.ma.compressed(y)[:1].sum())
         targets, weights = targets_and_weights(y, weights)
         return targets, weights * present.ravel()
@@ -73,6 +73,8 @@ class Misfit(Smooth):
 
 def check_predictions(predictions: tuple[int, ...], targets: tuple[int, ...]) -> None:
     """Refuse predictions that are not as many as the targets, or are their transpose."""
+    if predictions == targets:
+        return
     made, wanted = (tuple(n for n in shape if n > 1) for shape in (predictions, targets))
     if prod(made) != prod(wanted) or (len(made) == len(wanted) and made != wanted):
         raise ValueError(
