@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sized
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, partial
 from itertools import pairwise
 from typing import Any, TypeVar, cast
 
@@ -38,8 +38,9 @@ def compiled(function: Function) -> Function:
     3
     """
     kernel = numba.njit(nogil=True, fastmath=_VECTORISE, error_model="numpy")(function)
-    with suppress(RuntimeError):  # No folder is writable, so each process compiles afresh.
-        kernel.enable_caching()
+    if not numba.config.DISABLE_JIT:
+        with suppress(RuntimeError):  # No folder is writable, so each process compiles afresh.
+            kernel.enable_caching()
     return cast(Function, kernel)
 
 
@@ -123,8 +124,11 @@ def in_chunks(kernel: Callable[..., Value], count: int, *args: Any, cost: int = 
         with single_threaded():  # A kernel that waited on the pool from inside it would hang.
             return [kernel(start, stop, *args) for start, stop in share]
 
-    try:
-        others = [_pool().submit(run_share, thread) for thread in range(1, n_threads)]
-    except RuntimeError:  # The pool takes no work once the main thread has ended.
-        n_threads, others = 1, []
-    return run_share(0) + [value for future in others for value in future.result()]
+    def start_share(thread: int) -> Callable[[], list[Value]]:
+        try:
+            return _pool().submit(run_share, thread).result
+        except RuntimeError:  # The pool takes no work once the main thread has ended.
+            return partial(run_share, thread)
+
+    others = [start_share(thread) for thread in range(1, n_threads)]
+    return run_share(0) + [value for finish in others for value in finish()]

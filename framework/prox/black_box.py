@@ -94,15 +94,20 @@ class Foreign(Prox):
         return flat(self.function.prox(x.copy(), float(step)))
 
     def _separates(self, x: Array, step: float, n_slices: int) -> bool:
-        """Whether a step for each slice gives a true prox: y ∈ ∂g(z) iff z = prox(z + τy, τ)."""
-        levels = np.random.default_rng(0).integers(-2, 2, n_slices)
-        for scale in np.array(SCALES) / SCALES[0]:
-            v, steps = scale * x, per_entry(scale * step * _LEVEL_RATIO**levels, x.size)
+        """Whether a step for each slice gives a true prox: y ∈ ∂g(z) iff z = prox(z + τy, τ).
+
+        Any two slices get different steps in some trial, since their numbers differ in some bit.
+        """
+        n_bits = (n_slices - 1).bit_length()
+        for trial in range(max(n_bits, len(SCALES)) if n_bits else 0):
+            scale = SCALES[trial % len(SCALES)] / SCALES[0]
+            v, tau = scale * x, 1e-3 * scale * step
+            steps = tau * _LEVEL_RATIO ** ((np.arange(n_slices) >> trial % n_bits) % 2)
             z = self.minimise(v, steps)
-            back = self._prox(z + scale * step * (v - z) / steps, scale * step)
-            if not np.abs(back - z).max() <= 1e-10 * np.abs(v).max():
+            back = self._prox(z + tau * (v - z) / per_entry(steps, x.size), tau)
+            if not np.abs(back - z).max() <= 1e-12 * np.abs(v).max():
                 return False
-        return n_slices > 1 and np.ptp(levels) > 0
+        return n_bits > 0
 
     def minimise(self, x: Array, steps: Array) -> Array:
         """Apply the prox, with one step or one for each row."""

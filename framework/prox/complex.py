@@ -4,6 +4,7 @@ from copy import copy
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..arrays import Array, as_complex, as_pairs, per_entry
 from .base import Prox
@@ -13,6 +14,7 @@ from .group_l2 import GroupL2
 from .group_norm import Grouped
 from .l1 import L1
 from .misfits import SquareMisfit
+from .nuclear import Nuclear
 
 
 def on_pairs(function: Prox, shape: tuple[int, ...]) -> Prox:
@@ -33,6 +35,8 @@ def on_pairs(function: Prox, shape: tuple[int, ...]) -> Prox:
         weights = per_entry(function.weights, 2 * size)
         targets = as_pairs(function.targets).reshape(function.n_rows, -1)
         return SquareMisfit(targets, weights[0] if len(weights) == 1 else weights)
+    if type(function) is Nuclear:
+        return _ComplexNuclear(function)
     if isinstance(function, Equals):
         return Equals(as_pairs(function.b)).for_shape((*shape, 2))
     if isinstance(function, Denoiser):
@@ -43,6 +47,23 @@ def on_pairs(function: Prox, shape: tuple[int, ...]) -> Prox:
         f"{type(function).__name__} takes real numbers, but Kx is complex. For a real unknown, "
         "give the problem dtype=float; or write the function with __call__ and prox or grad."
     )
+
+
+class _ComplexNuclear(Prox):
+    def __init__(self, real: Nuclear) -> None:
+        super().__init__()
+        self.real = real
+
+    def _matrix(self, x: ArrayLike) -> Array:
+        return np.asarray(np.nan_to_num(as_complex(x)).reshape(self.real.shape) - self.real.centre)
+
+    def __call__(self, x: ArrayLike) -> float:
+        return self.real.weight * float(np.linalg.svdvals(self._matrix(x)).sum())
+
+    def minimise(self, x: Array, steps: Array) -> Array:
+        left, values, right = np.linalg.svd(self._matrix(x), full_matrices=False)
+        shrunk = np.maximum(values - self.real.weight * steps[0], 0)
+        return as_pairs(left * shrunk @ right + self.real.centre)
 
 
 def with_complex_input(function: Any) -> Any:

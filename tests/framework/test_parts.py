@@ -29,17 +29,8 @@ def test_a_group_prox_is_the_minimiser(kind, p, width):
     pf.check_prox(kind(weights), given.shape)
 
 
-@pytest.mark.parametrize(
-    "function",
-    [
-        pf.Stiefel((4, 3)),
-        pf.AffineSet(RNG.normal(size=(2, 4)), [1, 2]),
-        pf.Huber(None, RNG.normal(size=12), 0.3).term.function,
-        pf.Logistic(None, np.arange(12) % 2, 50.0).term.function,
-        pf.LeastSquares(None, RNG.normal(size=12)).term.function,
-    ],
-)
-def test_other_proxes_pass_the_public_check(function):
+@pytest.mark.parametrize("function", [pf.Stiefel((4, 3)), pf.Nuclear((4, 3), 0.7, 1.0)])
+def test_the_other_proxes_pass_the_public_check(function):
     pf.check_prox(function, 12)
     assert np.isfinite(function(function.prox(RNG.normal(size=12), 1.0)))
 

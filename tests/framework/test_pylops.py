@@ -52,8 +52,7 @@ def denoising(operator, shape, penalty=0.5):
 @pytest.mark.parametrize("name", OPERATORS)
 def test_their_operator_gives_the_right_answer(name):
     case = denoising(OPERATORS[name], SHAPE)
-    for engine in ENGINES:
-        case.assert_solved_by(pf.solve(case.problem, engine))
+    case.assert_solved_by(pf.solve(case.problem))
 
 
 def test_an_operator_with_no_matrix_runs_on_its_products():

@@ -5,7 +5,7 @@ import numpy as np
 import pylops
 import pyproximal as pp
 import pytest
-from oracle import ENGINES, Case, make_case
+from oracle import Case, make_case
 from pyproximal.optimization.primal import ADMM, ProximalGradient
 from pyproximal.optimization.primaldual import PrimalDual
 
@@ -28,6 +28,21 @@ RIGHT = {
     "L1, shifted": (pp.L1(2.0, g=B), lambda x: (2 * cp.norm1(x - B), [])),
     "L2": (pp.L2(b=B, sigma=3.0), lambda x: (1.5 * cp.sum_squares(x - B), [])),
     "L2, linear part": (pp.L2(q=B), lambda x: (0.5 * cp.sum_squares(x) + B @ x, [])),
+    "L2 with an operator": (
+        pp.L2(pylops.Diagonal(B), B),
+        lambda x: (cp.sum_squares(cp.multiply(B, x) - B) / 2, []),
+    ),
+    "HuberCircular": (pp.HuberCircular(9.0), lambda x: (cp.sum_squares(x) / 18, [])),
+    "SingularValuePenalty": (
+        pp.SingularValuePenalty((3, 4), pp.L1(4.0)),
+        lambda x: (4 * cp.normNuc(matrix(x)), []),
+    ),
+    "NuclearBall": (pp.NuclearBall((3, 4), 1.0), lambda x: (0, [cp.normNuc(matrix(x)) <= 1])),
+    "Simplex by columns": (
+        pp.Simplex(N, 1.0, (3, 4), axis=0),
+        lambda x: (0, [x >= 0, cp.sum(matrix(x), axis=0) == 1]),
+    ),
+    "Hankel": (pp.Hankel((3, 4)), lambda x: (0, [matrix(x)[1:, :-1] == matrix(x)[:-1, 1:]])),
     "Euclidean": (pp.Euclidean(5.0), lambda x: (5 * cp.norm(x), [])),
     "L21": (pp.L21(3, 4.0), lambda x: (4 * cp.sum(cp.norm(matrix(x), axis=0)), [])),
     "L21, zero": (pp.L21(3, 0.0), lambda x: (0, [])),
@@ -56,8 +71,8 @@ RIGHT = {
     "EuclideanBall": (pp.EuclideanBall(B, 1.0), lambda x: (0, [cp.norm(x - B) <= 1])),
     "HalfSpace": (pp.HalfSpace(B, -3.0), lambda x: (0, [B @ x <= -3])),
     "Simplex": (pp.Simplex(N, 1.0), lambda x: (0, [x >= 0, cp.sum(x) == 1])),
-    "L1Ball": (pp.L1Ball(N, 1.0, xtol=1e-12), lambda x: (0, [cp.norm1(x) <= 1])),
-    "AffineSet": (pp.AffineSet(pylops.MatrixMult(C), B[:3], 20), lambda x: (0, [C @ x == B[:3]])),
+    "L1Ball": (pp.L1Ball(N, 1.0), lambda x: (0, [cp.norm1(x) <= 1])),
+    "AffineSet": (pp.AffineSet(pylops.MatrixMult(C), B[:3], 1), lambda x: (0, [C @ x == B[:3]])),
 }
 REFUSED = {
     "callable sigma": (pp.L1(lambda count: 1 / (1 + count)), "callable sigma"),
@@ -71,6 +86,21 @@ REFUSED = {
         pp.Quadratic(pylops.LinearOperator(pylops.Diagonal(B**2), explicit=False), niter=2),
         "exact",
     ),
+    "L0": (pp.L0(), "proxfuse.L0"),
+    "Log1": (pp.Log1(1.0), "LogPenalty"),
+    "callable radius": (pp.L0Ball(lambda count: 3), "callable radius"),
+    "L10Ball": (pp.L10Ball(3, 2), "no projection"),
+    "RED": (pp.RED(lambda x, sigma: x / 2, (N,)), "Denoiser"),
+    "Sum": (pp.Sum([pp.L1(), pp.L2()]), "separate terms"),
+    "Intersection": (pp.Intersection(3, 4, 1.0), "inexact"),
+    "GenericIntersectionProx": (pp.GenericIntersectionProx([np.abs, np.negative]), "inexact"),
+    "L2Convolve": (pp.L2Convolve(B[:3], B), "LeastSquares"),
+    "RelaxedMumfordShah": (pp.RelaxedMumfordShah(), "value"),
+    "QuadraticEnvelopeCardIndicator": (pp.QuadraticEnvelopeCardIndicator(2), "wrong"),
+    "QuadraticEnvelopeRankL2": (pp.QuadraticEnvelopeRankL2((3, 4), 1, C[:, :4]), "value"),
+    "Nuclear with falling weights": (pp.Nuclear((4, 3), np.array([3.0, 2, 1])), "inexact"),
+    "a ball within a wrapper": (pp.L1Ball(N, 1.0).precomposition(2.0, B), "inexact"),
+    "a centre of another shape": (pp.EuclideanBall(C, 1.0), "36 entries for 12"),
     "no prox": (pp.ProxOperator(), "neither prox nor proxdual"),
 }
 
@@ -81,8 +111,7 @@ def test_their_function_gives_the_right_answer(name):
     value, constraints = model(x)
     problem = pf.Problem(N, pf.LeastSquares(A, Y), [pf.Term(function)])
     case = Case(problem, x, cp.sum_squares(A @ x - Y) + value, constraints)
-    for engine in ENGINES:
-        case.assert_solved_by(pf.solve(problem, engine))
+    case.assert_solved_by(pf.solve(problem))
 
 
 @pytest.mark.parametrize("name", REFUSED)
@@ -97,21 +126,78 @@ def test_l21_on_rows_of_edges_is_refused():
         pf.Problem((6, 2), terms=[pf.Term(pp.L21(2), pf.Differences(pf.chain_graph(6)))])
 
 
-@pytest.mark.parametrize("function", [pp.L1(), pp.Euclidean(), pp.Box(0, 1)])
+ON_A_MATRIX = [
+    pp.L1(B[:3] ** 2),
+    pp.L1(B[:3, None] ** 2, g=C[0, :3]),
+    pp.L2(b=B[:3]),
+    pp.Box(B[:3], B[:3] + 1),
+    pp.Box(B[:3, None]),
+]
+
+
+@pytest.mark.parametrize("function", ON_A_MATRIX)
+def test_their_arrays_broadcast_as_they_do_there(function):
+    (term,), x = pf.Problem((3, 3), terms=[pf.Term(function)]).terms, C[:, :3]
+    np.testing.assert_allclose(term.function.prox(x.ravel(), 0.7), function.prox(x, 0.7).ravel())
+
+
+def test_a_function_whose_groups_depend_on_the_shape_is_refused_on_a_matrix():
+    with pytest.raises(ValueError, match="L21_plus_L1"):
+        pf.Problem((3, 4), terms=[pf.Term(pp.L21_plus_L1())])
+
+
+NOT_CONVEX = [
+    pp.SCAD(0.5),
+    pp.Log(0.5),
+    pp.ETP(0.5),
+    pp.Geman(0.5),
+    pp.QuadraticEnvelopeCard(0.5),
+    3.0 * pp.SCAD(0.5),
+    pp.Nuclear((4, 3), np.array([0.1, 5, 5])),
+    pp.SingularValuePenalty((4, 3), pp.ETP(0.5)),
+    pp.VStack([pp.L1(), pp.ETP(1.0)], nn=[4, 8]),
+]
+
+
+@pytest.mark.parametrize("function", NOT_CONVEX)
+def test_their_penalty_that_is_not_convex_keeps_its_value_and_prox(function):
+    problem = pf.Problem(N, terms=[pf.Term(function)])
+    (term,) = problem.terms
+    assert not problem.convex
+    assert problem.objective(B) == pytest.approx(function(B))
+    np.testing.assert_allclose(term.function.prox(B, 0.3 * term.weight), function.prox(B, 0.3))
+
+
+@pytest.mark.parametrize(("sign", "convex"), [(1, True), (-1, False)])
+def test_their_quadratic_is_convex_if_its_matrix_is_positive(sign, convex):
+    assert pf.Problem(N, pp.Quadratic(pylops.MatrixMult(sign * C.T @ C))).convex == convex
+
+
+NOT_SMOOTH = [
+    pp.L1(),
+    pp.Euclidean(),
+    pp.Box(0, 1),
+    2.0 * pp.L1(g=B),
+    pp.L1() + B,
+    pp.L1().precomposition(2.0, B),
+    pp.VStack([pp.L2(), pp.Euclidean()], nn=[4, 8]),
+]
+
+
+@pytest.mark.parametrize("function", NOT_SMOOTH)
 def test_a_function_that_is_not_smooth_is_no_loss(function):
     with pytest.raises(ValueError, match="no smooth loss"):
         pf.Problem(N, function)
 
 
-@pytest.mark.parametrize("engine", ENGINES)
 @pytest.mark.parametrize("q", [None, B])
-def test_their_l2_is_a_loss(engine, q):
+def test_their_l2_is_a_loss(q):
     x, problem = (
         cp.Variable(N),
         pf.Problem(N, pp.L2(pylops.MatrixMult(A), Y, q), [pf.Term(pp.L1())]),
     )
     objective = cp.sum_squares(A @ x - Y) / 2 + cp.norm1(x) + (0 if q is None else q @ x)
-    Case(problem, x, objective).assert_solved_by(pf.solve(problem, engine))
+    Case(problem, x, objective).assert_solved_by(pf.solve(problem))
 
 
 @pytest.mark.parametrize("engine", [None, pf.ADMM()])

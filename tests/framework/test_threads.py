@@ -1,4 +1,7 @@
 import multiprocessing
+import os
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numba
@@ -40,3 +43,29 @@ def test_a_forked_child_gets_its_own_pool(expected):
     large_solve()
     with multiprocessing.get_context("fork").Pool(1) as pool:
         np.testing.assert_array_equal(pool.apply_async(large_solve).get(timeout=60), expected)
+
+
+LATE_AND_UNCOMPILED = """
+import threading
+import numpy as np
+import proxfuse as pf
+
+def work():
+    threading.main_thread().join()
+    sizes = pf.in_chunks(lambda start, stop: stop - start, 1000, cost=10_000)
+    graph = pf.knn_graph(np.random.default_rng(0).normal(size=(12, 2)), 3)
+    loss = pf.Logistic(pf.Rowwise(np.ones((12, 2))), np.arange(12) % 2)
+    for norm in (pf.L1, pf.GroupL2, pf.GroupLinf):
+        problem = pf.Problem((12, 2), loss, [pf.Term(norm(0.5), pf.Differences(graph))])
+        assert pf.solve(problem, tol=1e-2).converged
+    print(len(sizes) > 1, sum(sizes))
+
+threading.Thread(target=work).start()
+"""
+
+
+def test_kernels_run_without_the_compiler_in_a_thread_that_outlives_the_main_one():
+    settings = os.environ | {"NUMBA_DISABLE_JIT": "1", "NUMBA_NUM_THREADS": "2"}
+    command = [sys.executable, "-c", LATE_AND_UNCOMPILED]
+    done = subprocess.run(command, env=settings, capture_output=True, text=True, timeout=120)
+    assert done.stdout == "True 1000\n", done.stderr
