@@ -59,6 +59,7 @@ class Parts:
     """The parts of a table, as lazy sources, and the source of its first rows."""
 
     def __init__(self, options: Features) -> None:
+        import dask
         import dask.dataframe as dd
 
         self.options, path = options, options.file
@@ -69,14 +70,14 @@ class Parts:
                 blocksize=_PART_SIZE,
                 split_row_groups="adaptive",
             )
-            sizes = np.array(table.iloc[:, :1].map_partitions(len).compute(), int)
+            # Dask merges parts when it reads few columns, so the same parts must be counted.
+            frames = table.to_delayed()
+            sizes = np.array(dask.compute(*map(dask.delayed(len), frames)), int)
             if not sizes.any():
                 raise ValueError("No Parquet file with samples was found.")
         self.n_rows, filled = int(sizes.sum()), np.flatnonzero(sizes)
-        self.starts, self.frames = (
-            (np.cumsum(sizes) - sizes)[filled].tolist(),
-            table.partitions[filled.tolist()].to_delayed(),
-        )
+        self.starts = (np.cumsum(sizes) - sizes)[filled].tolist()
+        self.frames = [frames[n] for n in filled]
         self.head = Source(path, options, self.frames[0].head(_SAMPLE_ROWS).compute())
 
     def numbers(self, names: list[str], gaps: bool) -> Any:

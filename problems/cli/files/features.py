@@ -55,7 +55,7 @@ _ROLES = [
 def left_out(table: Table) -> dict[int, str]:
     """Return the columns that are no features, each with the reason."""
     counts = table.cells.count().to_numpy()
-    lone = table.cells.iloc[0].notna().to_numpy() & (counts == 1) & (len(table.cells) > 2)
+    lone = table.cells[:1].notna().to_numpy()[0] & (counts == 1) & (len(table.cells) > 2)
     reasons = {}
     for column, name in enumerate(table.header or [None] * len(counts)):
         if not counts[column] or lone[column]:
