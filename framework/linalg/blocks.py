@@ -13,11 +13,11 @@ RIDGE = 5e-14
 shortens a step; it does not move the solution."""
 
 
-def add_ridge(blocks: Array, scale: Array | float = 0.0) -> Array:
+def add_ridge(blocks: Array, scale: Array | float = 0.0, share: float = RIDGE) -> Array:
     """Enlarge in place diagonals that were rounded at ``scale``, and return the increments."""
     diagonals = np.einsum("nii->ni", blocks)
     size = np.abs(diagonals) + scale
-    ridge = np.where(size > 0, RIDGE * size, 1)
+    ridge = np.where(size > 0, share * size, 1)
     diagonals += ridge
     return ridge
 

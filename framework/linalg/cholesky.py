@@ -11,7 +11,7 @@ import numpy as np
 from ..arrays import Array, Indices, flat
 from ..operators.gram import Gram
 from ..threads import compiled
-from .blocks import add_ridge
+from .blocks import RIDGE, add_ridge
 from .substitution import Layout, substitute
 from .symbolic import Pattern
 
@@ -45,14 +45,14 @@ class Supernodes:
 class SparseCholesky:
     """M = LLᵀ, with L stored column by column in supernodes and its diagonal inverted."""
 
-    def __init__(self, gram: Gram, supernodes: Supernodes) -> None:
+    def __init__(self, gram: Gram, supernodes: Supernodes, ridge: float = RIDGE) -> None:
         self.supernodes, pattern, size = supernodes, supernodes.pattern, gram.block_size
         couplings, n_values = np.repeat(gram.couplings, size), supernodes.layout[1][-1]
         self.values = np.bincount(supernodes.pair_places.ravel(), couplings, n_values).astype(
             float, copy=False
         )
         blocks = gram.blocks.take(pattern.order, axis=0)
-        floors = add_ridge(blocks).ravel()
+        floors = add_ridge(blocks, share=ridge).ravel()
         self.values[supernodes.block_places] = blocks
         calls = np.cumsum(pattern.products * size**3) // _PRODUCTS_PER_CALL
         for start, stop in pairwise([*np.flatnonzero(np.diff(calls, prepend=-1)), len(calls)]):

@@ -16,7 +16,7 @@ from .symbolic import Pattern
 _MAX_ENTRIES = 150_000_000  # 1.2 GB
 _SMALL_BLOCK, _DENSE_BLOCK = 64, 2000
 ITERATIONS_PER_FACTOR = 12
-_BLAS_SPEEDUP, _ANALYSIS_PER_PAIR = 3, 800
+_BLAS_SPEEDUP, _ANALYSIS_PER_PAIR, _COST_PER_ENTRY = 3, 800, 20
 # Without a factorisation, the iteration count grows with the graph's diameter.
 _LEAST_SWEEPS, _SWEEPS_PER_LEVEL, _SWEEP_COST_PER_ENTRY = 200, 60, 10
 _CYCLE_COST_PER_PAIR, _CYCLE_OVERHEAD = 20, 7e5
@@ -25,6 +25,8 @@ _ALWAYS_AFFORDABLE = 1e8
 # A graph with many cycles fills in to at least this many entries for each.
 _LEAST_FILL = 5
 _MESH_FILL = 3.5
+DENSE_SPEEDUP = 15
+"""A dense product is about this many times faster for each multiplication than a sparse one."""
 
 
 def has_small_gram(operator: Operator) -> bool:
@@ -56,11 +58,8 @@ class Budget:
         rival -= _ANALYSIS_PER_PAIR * len(gram.pairs)
         per_product = min(self.iterations / ITERATIONS_PER_FACTOR, 8) * block**3 / _BLAS_SPEEDUP
         per_entry = self.iterations * 2 * block * size / gram.n_nodes
-        # Before ordering, guess: the widest section becomes a dense triangle of half its side, and
-        # dissecting a mesh adds entries to each node at every halving.
-        section = orderings.band[1]
-        mesh_entries = _MESH_FILL * min(n_cycles, gram.n_nodes) * np.log2(section)
-        if per_product * (section / 2) ** 3 / 6 + per_entry * mesh_entries > rival:
+        products, entries = _guess(orderings)
+        if per_product * products + per_entry * entries > rival:
             return None
         order = orderings.for_little_fill()
         pattern = Pattern.of(gram.pairs, order, block, _MAX_ENTRIES / block**2)
@@ -82,6 +81,26 @@ class Budget:
         """Estimate what multigrid spends on all the x-steps."""
         cycle = _sweep(gram, size) + _CYCLE_COST_PER_PAIR * len(gram.pairs) + _CYCLE_OVERHEAD
         return self.iterations * cycle
+
+
+def factorisation_cost(gram: Gram, size: int) -> float:
+    """Guess the cost of one factorisation and a few solves, with a node for each of x's entries."""
+    if not len(gram.pairs):
+        return size * gram.block_size**2
+    width, orderings = size / gram.n_nodes, Orderings(gram.n_nodes, gram.pairs)
+    products, entries = _guess(orderings)
+    entries = (entries + len(gram.pairs)) * width**2
+    return _COST_PER_ENTRY * entries + products * width**3 if entries < _MAX_ENTRIES else np.inf
+
+
+def _guess(orderings: Orderings) -> tuple[float, float]:
+    """Guess a factor's products and entries, in blocks, before its order is known.
+
+    The widest section becomes a dense triangle of half its side, and dissecting a mesh adds
+    entries to each node at every halving.
+    """
+    section, n_cycles = orderings.band[1], max(len(orderings.pairs) - orderings.n_nodes, 0)
+    return (section / 2) ** 3 / 6, _MESH_FILL * min(n_cycles, orderings.n_nodes) * np.log2(section)
 
 
 def _sweep(gram: Gram, size: int) -> float:

@@ -15,28 +15,33 @@ _NARROW_BAND = 24
 
 
 class Orderings:
-    """The orders of the nodes that some pairs join, each found when it is first needed."""
+    """The orders of the nodes that some pairs join, each found when it is first needed.
+
+    As in AMD, the few nodes with more than 10·√n neighbours are left out, and eliminated last.
+    """
 
     def __init__(self, n_nodes: int, pairs: Indices) -> None:
         self.n_nodes, self.pairs = n_nodes, pairs
+        self._is_hub = np.bincount(pairs.ravel(), minlength=n_nodes) > 10 * n_nodes**0.5
+        self._rest = pairs[~self._is_hub[pairs].any(axis=1)] if self._is_hub.any() else pairs
 
     @cached_property
     def band(self) -> tuple[Indices, int]:
         """Each node's position in a narrow band, and that band's width: the widest section."""
-        position, ends = np.arange(self.n_nodes, dtype=np.int32), self.pairs
-        if np.abs(ends[:, 0] - ends[:, 1]).max() >= _NARROW_BAND:
+        position = np.arange(self.n_nodes, dtype=np.int32)
+        if _width(self._rest) > _NARROW_BAND:
             position[reverse_cuthill_mckee(self._links(), symmetric_mode=True)] = position.copy()
-            ends = position.take(ends)
-        return position, int(np.abs(ends[:, 0] - ends[:, 1]).max()) + 1
+        return position, _width(position.take(self._rest)) + int(self._is_hub.sum())
 
     def for_little_fill(self) -> Indices:
-        """Order the nodes along a narrow band, or else by minimum degree.
-
-        SciPy reveals that order only through a factorisation, so ask for one that keeps nothing.
-        """
+        """Order the nodes along a narrow band, or else by minimum degree."""
         position, width = self.band
-        if width <= _NARROW_BAND:
-            return np.argsort(position)
+        if width > _NARROW_BAND:
+            position = self._minimum_degree()
+        return np.argsort(position + self.n_nodes * self._is_hub)
+
+    def _minimum_degree(self) -> Indices:
+        """SciPy reveals this order only by factorising, so ask for a factor that keeps nothing."""
         factor = spilu(
             self._links().T
             + (2.0 * len(self.pairs) + 1) * sp.eye_array(self.n_nodes, format="csc"),
@@ -49,8 +54,12 @@ class Orderings:
             panel_size=1,
             options={"SymmetricMode": True, "Equil": False, "RowPerm": "NOROWPERM"},
         )
-        return np.argsort(factor.perm_c)
+        return np.asarray(factor.perm_c)
 
     def _links(self) -> Any:
-        ends = self.pairs.ravel(), self.pairs[:, ::-1].ravel()
-        return sp.coo_array((np.ones(self.pairs.size), ends), shape=(self.n_nodes,) * 2).tocsr()
+        ends = self._rest.ravel(), self._rest[:, ::-1].ravel()
+        return sp.coo_array((np.ones(self._rest.size), ends), shape=(self.n_nodes,) * 2).tocsr()
+
+
+def _width(pairs: Indices) -> int:
+    return int(np.abs(pairs[:, 0] - pairs[:, 1]).max(initial=0)) + 1

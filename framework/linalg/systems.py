@@ -14,7 +14,7 @@ from ..operators.base import Operator
 from ..operators.gram import Gram
 from ..prox.affine_set import AffineSet
 from .block_bound import BlockBound, BlockBoundInverse
-from .blocks import BlockInverse
+from .blocks import RIDGE, BlockInverse
 from .cholesky import SparseCholesky, Supernodes
 from .costs import ITERATIONS_PER_FACTOR, Budget, has_small_gram
 from .dense import dense_inverse
@@ -65,6 +65,7 @@ class Systems:
     budget: Budget = field(default_factory=Budget)
     factorises: bool = True
     """Whether `exact` does without conjugate gradients."""
+    ridge: float = RIDGE
     panels: Any = None
     _kept: tuple[Operator, Array, Gram] | None = field(default=None, init=False, repr=False)
 
@@ -135,7 +136,7 @@ class Systems:
             else:
                 return None
         if analysis.supernodes:
-            return SparseCholesky(gram, analysis.supernodes).solve
+            return SparseCholesky(gram, analysis.supernodes, self.ridge).solve
         return self._multigrid(gram)
 
     def _multigrid(self, gram: Gram) -> Inverse:

@@ -8,7 +8,7 @@ cone} and, at the solution, r = Bᵀs and s∘λ = 0. Linearising s∘λ = t giv
 N is s / λ for the orthant, and the square of the Nesterov-Todd scaling for a second-order cone.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -21,17 +21,29 @@ Step: TypeAlias = tuple[Array, Array]
 
 
 @dataclass
-class Orthant:
+class _Cone:
+    """The slacks and multipliers of the rows in one ``place``."""
+
+    place: slice
+    degree: int
+    """The number of products s∘λ."""
+    s: Array
+    lam: Array
+
+    def moved(self, step: Step, length: float) -> Self:
+        """Return the cone after a share of a step."""
+        return replace(self, s=self.s + length * step[0], lam=self.lam + length * step[1])
+
+
+@dataclass
+class Orthant(_Cone):
     """max(lower·r, upper·r) on each row: C is an interval, with a slack for each finite end.
 
     One infinite end makes the row an inequality, and two make it an equation.
     """
 
-    n_rows: int
     rows: Indices
     signs: Array
-    s: Array
-    lam: Array
 
     @classmethod
     def centred(
@@ -45,17 +57,19 @@ class Orthant:
         lam = np.where(halves < np.inf, halves, mu / (distances + lengths[rows]))
         s, y = np.where(halves < np.inf, distances, 0) + mu / lam, np.zeros(len(r))
         y[rows] = signs * (ends[finite] - lam)
-        return cls(len(r), rows, signs, s, lam), y
+        return cls(slice(0, len(r)), len(s), s, lam, rows, signs), y
 
-    @property
-    def degree(self) -> int:
-        """Number of products s·λ."""
-        return len(self.s)
+    @classmethod
+    def held(cls, kinks: Array) -> Self:
+        """Return the limit in which some rows are equations, and the others have no weight."""
+        rows = np.flatnonzero(~kinks)
+        ones = np.ones(len(rows))
+        return cls(slice(0, len(kinks)), 0, np.inf * ones, ones, rows, ones)
 
     def linearise(self, delta: Array) -> None:
         """Prepare W = (Θ + δ)⁻¹ at the present point."""
         self.ratios = self.s / self.lam
-        self.weights = 1 / (np.bincount(self.rows, self.ratios, self.n_rows) + delta)
+        self.weights = 1 / (np.bincount(self.rows, self.ratios, self.place.stop) + delta)
 
     def weigh(self, v: Array) -> Array:
         """Return Wv."""
@@ -67,7 +81,7 @@ class Orthant:
 
     def rows_of(self, s: Array) -> Array:
         """Return Bᵀs."""
-        return np.bincount(self.rows, self.signs * s, self.n_rows)
+        return np.bincount(self.rows, self.signs * s, self.place.stop)
 
     def step(self, aim: Array | float, dy: Array) -> Step:
         """Return the changes of s and λ that go with a change of y."""
@@ -78,28 +92,29 @@ class Orthant:
         """Return one over the share of the step that reaches the cone's boundary."""
         return -float(min((step[0] / self.s).min(initial=0), (step[1] / self.lam).min(initial=0)))
 
-    def kinks(self, s: Array, lam: Array) -> Array:
+    def kinks(self, earlier: Any) -> Array:
         """Find the rows that tend to zero: since this earlier point, s fell faster than λ."""
-        return np.bincount(self.rows, self.s * lam > self.lam * s, self.n_rows) == 0
+        return (
+            np.bincount(self.rows, self.s * earlier.lam > self.lam * earlier.s, self.place.stop)
+            == 0
+        )
 
 
 @dataclass
-class SecondOrder:
+class SecondOrder(_Cone):
     """w·‖r‖ on each group of rows: C is a ball, s = (a bound on ‖r‖, r) and λ = (w, −y).
 
     Vectors hold the first entries of all the groups, and then the rows.
     """
 
     groups: Indices
-    degree: int
-    s: Array
-    lam: Array
 
     @classmethod
-    def centred(cls, groups: Indices, radii: Array, r: Array, mu: float) -> Self:
+    def centred(cls, first: int, groups: Indices, radii: Array, r: Array, mu: float) -> Self:
         """Start at y = 0, with each sᵀλ near ``mu``."""
         bounds = 2 * np.sqrt(np.bincount(groups, r * r)) + mu / radii
-        return cls(groups, len(radii), np.concatenate([bounds, r]), np.concatenate([radii, 0 * r]))
+        s, lam = np.concatenate([bounds, r]), np.concatenate([radii, 0 * r])
+        return cls(slice(first, first + len(r)), len(radii), s, lam, groups)
 
     def linearise(self, delta: Array) -> None:
         """Prepare the scaling η·H(w), which takes λ to where its inverse takes s, and W."""
@@ -157,10 +172,10 @@ class SecondOrder:
             worst = max(float((spread - half).max()), worst)
         return worst
 
-    def kinks(self, s: Array, lam: Array) -> Array:
+    def kinks(self, earlier: Any) -> Array:
         """Find the rows that tend to zero: their bound fell faster than the margin of y."""
-        n, margin, earlier = self.degree, self._determinant(self.lam), self._determinant(lam)
-        return np.asarray(self.s[:n] * earlier <= margin * s[:n])[self.groups]
+        n, margin, before = self.degree, self._determinant(self.lam), self._determinant(earlier.lam)
+        return np.asarray(self.s[:n] * before <= margin * earlier.s[:n])[self.groups]
 
     def _scale(self, v: Array, sign: int) -> Array:
         """Apply the scaling, or with a negative sign its inverse."""
