@@ -160,7 +160,7 @@ class DataFit(pyproximal.ProxOperator):
 
     def _unflattened(self, shape: tuple[int, ...]) -> tuple[int, ...]:
         """Give a flat x as many columns as the targets have."""
-        targets = getattr(self.term.function, "shape", ())
+        targets: Any = getattr(self.term.function, "shape", ())
         if len(shape) == 1 and len(targets) == 2 and shape[0] % targets[1] == 0:
             return shape[0] // targets[1], targets[1]
         return shape

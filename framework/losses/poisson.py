@@ -56,7 +56,8 @@ class PoissonMisfit(Misfit):
         pulls = np.maximum(self.weights * per_entry(steps, x.size), np.finfo(float).tiny)
         right = x + pulls * self.targets
         omega = wrightomega(right + np.log(pulls))
-        return np.where(omega > 1, np.log(np.maximum(omega, 1)) - np.log(pulls), right - omega)
+        logs = np.log(np.maximum(omega, 1)) - np.log(pulls)
+        return np.asarray(np.where(omega > 1, logs, right - omega))
 
     def conjugate(self, y: Array) -> float:
         """Return Σ w·(μ·log μ − μ) for the means μ = target + y / w."""

@@ -61,9 +61,8 @@ def check_operator(operator: Any, *, rtol: float = 1e-6, random_state: int = 0) 
         raise ValueError(f"{name} is not linear. Give any offset to the Term instead.")
     back = product("rmatvec", y, n_columns)
     # With unit Gaussian vectors, each side is about as large as the norm of its product.
-    if abs((np.vdot(image, y) - np.vdot(x, back)).real) > 10 * rtol * (
-        _length(image) + _length(back)
-    ):
+    forward, backward = (float(np.real(np.vdot(*pair))) for pair in ((image, y), (x, back)))
+    if abs(forward - backward) > 10 * rtol * (_length(image) + _length(back)):
         raise ValueError(
             f"The adjoint of {name} is wrong: rmatvec must multiply by the transpose of matvec."
         )

@@ -63,7 +63,7 @@ def as_operator(
     dims = getattr(operator, "dims", ())
     if isinstance(operator, pylops.Identity) and operator.shape == (prod(shape),) * 2:
         operator = None
-    if operator is None or (isinstance(operator, Number) and operator == 1):
+    if operator is None or (isinstance(operator, int | float) and operator == 1):
         return Adapted(Identity(shape + (2,) * on_complex), on_complex)
 
     if isinstance(operator, Operator):

@@ -46,7 +46,7 @@ class Matrix(Operator):
 
     def weighs(self, n_weights: int) -> bool:
         """Take a weight for each row of A, or for each run of rows."""
-        return self.n_rows % n_weights == 0
+        return bool(self.n_rows % n_weights == 0)
 
     def _per_row(self, weights: Array) -> Array:
         return np.repeat(weights, self.n_rows // len(weights))

@@ -45,7 +45,7 @@ class ForeignSmooth(Smooth):
             last = gradient
         self.entrywise, self.is_quadratic, self.n_rows = True, quadratic, x.size
         if quadratic:
-            self._bend = bend[:1] if np.ptp(bend) <= 1e-13 * bend[0] else bend
+            self._bend: Array = bend[:1] if np.ptp(bend) <= 1e-13 * bend[0] else bend
             self._centre = -slope / bend
 
     def _separates(self, x: Array) -> bool:

@@ -25,7 +25,7 @@ def on_pairs(function: Prox, shape: tuple[int, ...]) -> Prox:
     if type(function) is GroupL2:
         return function
     if isinstance(function, Grouped):
-        blocks = []
+        blocks: list[tuple[Array, GroupL2]] = []
         for members, norm in function.blocks:
             paired = on_pairs(norm, members.shape)
             assert isinstance(paired, GroupL2)

@@ -55,7 +55,7 @@ def translated(function: Any, shape: tuple[int, ...]) -> tuple[Any, Array | None
     for part in _parts(function):
         _refuse_traps(part, shape if part is function else (prod(shape),))
 
-    def spread(name: str) -> Array | None:
+    def spread(name: str) -> Any:
         values = getattr(function, name)
         label = f"{kind.__name__}'s {name}"
         return values if values is None else broadcast(finite_numbers(values, label), shape, label)

@@ -5,7 +5,7 @@ from math import prod
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..arrays import Array, broadcast, finite_array, flat, inner, is_masked, non_negative, per_entry
+from ..arrays import Array, broadcast, finite_array, flat, inner, non_negative, per_entry
 from .base import ROUNDING, Prox
 from .smooth import Smooth
 
@@ -16,10 +16,9 @@ def targets_and_weights(y: ArrayLike, weight: ArrayLike) -> tuple[Array, Array]:
     Weights are given for each entry or for each row. A masked target gets the weight zero.
     """
     weights = non_negative(weight, "weight")
-    if is_masked(y):
-        present, y = ~np.ma.getmaskarray(y), np.ma.filled(y, np.ma.compressed(y)[:1].sum())
-        targets, weights = targets_and_weights(y, weights)
-        return targets, weights * present.ravel()
+    if isinstance(y, np.ma.MaskedArray):  # A target that is present is a valid one to fill with.
+        targets, weights = targets_and_weights(y.filled(y.compressed()[:1].sum()), weights)
+        return targets, weights * ~np.ma.getmaskarray(y).ravel()
     targets = np.atleast_1d(finite_array(y, "y"))
     if weights.ndim and weights.shape == targets.shape[: weights.ndim]:
         return targets, np.repeat(weights, targets.size // max(weights.size, 1))
