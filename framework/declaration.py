@@ -10,6 +10,8 @@ import pyproximal
 from .losses.base import DataFit, Loss
 from .prox.equals import Equals
 from .prox.foreign import is_smooth
+from .prox.misfits import Misfit
+from .prox.piecewise_linear import PiecewiseLinear
 from .prox.smooth import Smooth
 from .term import Term, adapt
 from .unknowns import Unknowns
@@ -82,7 +84,9 @@ def _unwrapped(term: Term) -> Term:
 
 def default_dtype(loss: Labelled, terms: Labelled) -> np.dtype[Any]:
     """Return a complex type if any data is complex, in the precision of the loss's targets."""
-    precisions = [term.function.dtype for _, term in loss if hasattr(term.function, "dtype")]
+    precisions = [
+        t.function.dtype for _, t in loss if isinstance(t.function, Misfit | PiecewiseLinear)
+    ]
     dtype = np.result_type(*precisions) if precisions else np.dtype(float)
     for _, term in loss + terms:
         targets = term.function.b if isinstance(term.function, Equals | pyproximal.L2) else None

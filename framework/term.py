@@ -15,7 +15,7 @@ from .operators.declared import on_unknowns
 from .operators.foreign import Adapted, OperatorLike
 from .operators.matrix import Matrix
 from .prox.base import Prox
-from .prox.black_box import black_box
+from .prox.black_box import Foreign, black_box
 from .prox.black_box_smooth import ForeignSmooth
 from .prox.complex import on_pairs, with_complex_input
 from .prox.concave import Concave
@@ -89,6 +89,7 @@ def adapt(term: Term, unknowns: Unknowns, prefer_smooth: bool = False) -> Term:
     own = isinstance(function, Prox) and not type(function).__module__.startswith(__package__)
     if isinstance(function, Prox) and not (own and image.is_complex):
         function, operator, offset = _fitted(function, image, offset)
+        function = _probed(function, operator) if own else function
     else:
         function, operator = _checked(function, image, prefer_smooth), image.operator
 
@@ -116,6 +117,16 @@ def _fitted(function: Prox, image: Adapted, offset: Array | None) -> tuple[Prox,
     if isinstance(function, L1) and _weighs_entries(operator):
         function = function.by_entries(operator.shape[0])
     return function, operator, offset
+
+
+def _probed(function: Prox, operator: Operator) -> Prox:
+    """Find the structure of a subclass that states none, to be no slower than a stranger."""
+    stated = {name for kind in type(function).__mro__ if kind is not Prox for name in vars(kind)}
+    if stated & {"stiffness", "conjugate"} or function.is_constraint or not function.convex:
+        return function
+    with np.errstate(all="ignore"):
+        probed = Foreign(function, tuple(operator.dimsd), True, _weighs_entries(operator))
+    return probed if probed.homogeneous or probed.slopes is not None else function
 
 
 def _checked(function: Any, image: Adapted, prefer_smooth: bool) -> Prox:

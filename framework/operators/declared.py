@@ -1,7 +1,6 @@
 """From an operator as it is declared, perhaps by the names of unknowns, to one on the vector."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, field
 from functools import lru_cache
 from math import prod
 from numbers import Number
@@ -17,6 +16,10 @@ from .blocks import Part, summed
 from .foreign import LARGE, Adapted, OperatorLike, as_operator
 from .matrix import Sparse, sparse_arrays
 
+# The small operators that were adapted last, as matrices of our own, by their contents.
+_RECENT: dict[Hashable, Adapted] = {}
+_N_RECENT = 32
+
 
 def on_unknowns(operator: OperatorLike, unknowns: Unknowns) -> Adapted:
     """Adapt an operator. One that was adapted lately, and has not changed, is not checked again."""
@@ -24,20 +27,13 @@ def on_unknowns(operator: OperatorLike, unknowns: Unknowns) -> Adapted:
     if ours and (others or first.is_complex) and operator.shape[1] == unknowns.size:
         return Adapted(operator)  # It comes from another problem on the same unknowns.
     contents = None if ours else _contents(operator)
-    if contents is None:
-        return _adapted(operator, unknowns)
-    return _remembered(_Declared(contents, operator), unknowns)
-
-
-@dataclass(frozen=True)
-class _Declared:
-    contents: Hashable
-    operator: OperatorLike = field(compare=False)
-
-
-@lru_cache(maxsize=32)
-def _remembered(declared: _Declared, unknowns: Unknowns) -> Adapted:
-    return _adapted(declared.operator, unknowns)
+    adapted = _RECENT.pop((contents, unknowns), None) or _adapted(operator, unknowns)
+    parts = [part for part, _ in adapted.operator.pieces] or [adapted.operator]
+    if contents and all(part.block_size * part.shape[0] <= LARGE for part in parts):
+        _RECENT[contents, unknowns] = adapted
+        for old in list(_RECENT)[:-_N_RECENT]:
+            _RECENT.pop(old, None)
+    return adapted
 
 
 def _contents(operator: OperatorLike) -> Hashable:
@@ -55,9 +51,6 @@ def _contents(operator: OperatorLike) -> Hashable:
     if hasattr(operator, "matvec") and sum(operator.shape) <= LARGE:
         if isinstance(operator, Operator):
             return operator.key, operator.dimsd
-        if hasattr(operator, "A"):  # Its matrix, which may be large, tells more than a product.
-            contents = _contents(operator.A)
-            return contents and (id(operator), contents)
         try:
             return id(operator), digest(
                 np.asarray(operator.matvec(_probe(operator.shape[1]).copy()))

@@ -36,7 +36,7 @@ class ForeignConstraint(Constraint):
     def __init__(self, function: Any, size: int, convex: bool) -> None:
         super().__init__()
         self.function = function
-        points = [(self.project(x) + self.project(-x[::-1])) / 2 for x in _probes(size)]
+        points = [(self.project(x) + self.project(-x[::-1])) / 2 for x in _probes(size)[2:5]]
         self.convex = convex and all(norm(self.project(x) - x) <= 1e-3 * norm(x) for x in points)
 
     def __repr__(self) -> str:
@@ -159,4 +159,4 @@ class Foreign(Prox):
 
 def _probes(size: int) -> list[Array]:
     x = np.random.default_rng(0).standard_normal(size)
-    return [scale * x for scale in (*SCALES, 1e8, 1e12)]
+    return [scale * x for scale in (*SCALES, 1e8, 1e12, 1e-8, 1e-12)]

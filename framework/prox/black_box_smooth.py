@@ -54,7 +54,7 @@ class ForeignSmooth(Smooth):
             gradient = self.grad(scale * x)
             for bit in range((x.size - 1).bit_length()):
                 kept = (np.arange(x.size) >> bit) % 2 == 0
-                moved = self.grad(scale * np.where(kept, x, -2 * x))
+                moved = self.grad(scale * np.where(kept, x, x / 3))
                 if not np.allclose(moved[kept], gradient[kept], 1e-13, 0, equal_nan=scale > 1):
                     return False
         return True

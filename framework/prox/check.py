@@ -109,15 +109,16 @@ def apply_prox(function: Any, x: Array, step: float) -> Array:
 def is_projection(function: Any, size: int) -> bool:
     """Whether the prox ignores its step at every scale, as that of a constraint does and no other.
 
-    A prox that moves no point at all is a projection only if the value is true or false.
+    If it moves no point at all, the function may still be a penalty that rises further out.
     """
     x, moves = np.random.default_rng(0).standard_normal(size), False
-    for scale in (1.0, 1e-6, 1e6, 1e12):
+    for scale in SCALES:
         short, long = (apply_prox(function, scale * x, step * scale) for step in (1e-15, 1e9))
         if not np.array_equal(short, long):
             return False
         moves |= not np.array_equal(short, scale * x)
-    return moves or isinstance(function(x), bool | np.bool_)
+    far = 0.0 if moves else function(1e30 * x)
+    return isinstance(far, bool | np.bool_) or not 0 < far < np.inf
 
 
 def check_loss(
