@@ -21,7 +21,7 @@ _SAMPLE_ROWS = (2_000, 100_000)
 # Unexplained rows make up this share of a second sample: enough to be seen, and not to dominate.
 _UNEXPLAINED_SHARE = 0.05
 # The sample's estimate is close already, and each pass cuts what separates it from the table's.
-_N_PASSES = 3
+_N_PASSES = 2
 
 
 def fits_dask(fit: Method) -> Method:

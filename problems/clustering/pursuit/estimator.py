@@ -24,7 +24,7 @@ from .subspace import NoisySubspace
 from .union import Parts, Union
 
 # Rows are cleaned in batches of about this many entries, which bounds the temporary arrays.
-_BATCH_ENTRIES = 1_000_000
+_BATCH_ENTRIES = 250_000
 # The search sees at most 6,000 rows, and needs a few for each dimension of the union.
 _MAX_RANK = 2000
 
@@ -214,10 +214,8 @@ class SubspacePursuit(SubspaceMixin, BaseEstimator):
             yield batch, Union.assign(scaled(X[batch], self.scaling_), self.subspaces_)
 
     def _statistics(self, X: ArrayLike, y: None) -> Any:
-        unions = (union for _, union in self._unions(self._samples(X)))
-        return reduce(
-            added, ([s.normal_equations(*own) for s, *own in u.clusters()] for u in unions)
-        )
+        batches = self._unions(self._samples(X))
+        return reduce(added, (union.normal_equations() for _, union in batches))
 
     def _update(self, statistics: Any) -> None:
         moved = [s.moved(*sums) for s, sums in zip(self.subspaces_, statistics, strict=True)]

@@ -86,6 +86,14 @@ class Union:
 
         return ascend(step, self, lambda union: union.objective, TOL, max_rounds)
 
+    def normal_equations(self) -> list[tuple[Array, Array]]:
+        """Return each subspace's sums over the rows that it explains."""
+        sums = []
+        for subspace, rows, fits in self.clusters():
+            members = subspace.explains(rows - subspace.points(fits.coefficients))
+            sums.append(subspace.normal_equations(rows[members], fits.take(members)))
+        return sums
+
     def is_exact(self) -> bool:
         """Whether the fit has no noise, and a consensus in every column and nearly every row."""
         for subspace, rows, fits in self.clusters():

@@ -1,0 +1,189 @@
+"""Fits to tables larger than a local Dask cluster's memory, and the loss of a worker.
+
+python benchmarks/dask_fits.py [CASE ...] [--size TIMES] [--kill]
+
+Each chunk is drawn anew whenever it is read, so the table is stored nowhere. The cluster has two
+worker processes of one thread, and listens on the loopback address only.
+"""
+
+import argparse
+import os
+import signal
+import threading
+import time
+
+import dask
+import dask.array as da
+import numpy as np
+from distributed import Client
+from pursuit import peak_bytes
+from scipy.optimize import linear_sum_assignment
+
+from proxfuse import problems
+from proxfuse.problems import datasets
+from proxfuse.problems.parallel import snapshot
+
+N_WORKERS, WORKER_BYTES, CHUNK_BYTES = 2, 600e6, 8e6
+IN_MEMORY_CHUNKS = 10
+NOISE = 0.01
+
+
+class Subspaces:
+    """Planes in 40 dimensions with noise. If there are several, the last has 1 row in 20,000."""
+
+    width = 40
+
+    def __init__(self, model, count, corrupted):
+        self.model, self.count, self.corrupted = model, count, corrupted
+        self.bases = datasets.make_corrupted_subspaces(10, self.width, count, 2).bases
+
+    def draw(self, seed, n_rows):
+        rng = np.random.default_rng(seed)
+        labels = rng.integers(max(self.count - 1, 1), size=n_rows)
+        labels[rng.random(n_rows) < 5e-5] = self.count - 1
+        clean = np.einsum("ifp,ip->if", np.array(self.bases)[labels], rng.normal(size=(n_rows, 2)))
+        X = clean + NOISE * rng.standard_normal(clean.shape, np.float32)
+        hit = rng.integers(X.size, size=int(self.corrupted * X.size))
+        X.flat[hit] += rng.normal(size=len(hit))
+        return X, labels, clean
+
+    def fit(self, table):
+        return self.model.fit(table)
+
+    def scores(self, model, seed, n_rows):
+        """Return a table of true against found labels, and the squared error of the points."""
+        X, labels, clean = self.draw(seed, n_rows)
+        counts = np.zeros((self.count, 64))
+        if hasattr(model, "separate"):
+            found, points = model.separate(X)
+        else:
+            found, points = getattr(model, "predict", lambda _: labels)(X), model.project(X)
+        np.add.at(counts, (labels, found), 1)
+        return counts, np.sum((points - clean) ** 2)
+
+    def report(self, model, counts, squares):
+        bases = getattr(model, "bases_", None) or [model.components_.T]
+        matched = linear_sum_assignment(-counts[:, :-1])
+        return (
+            f"{len(bases)} subspace(s), error of the common ones {self.common(bases):.1e}, "
+            f"mislabelled {1 - counts[matched].sum() / counts.sum():.4%}, "
+            f"of the rarest {1 - counts[matched][-1] / counts[-1].sum():.1%}, "
+            f"RMS error of an entry {(squares / counts.sum() / self.width) ** 0.5:.5f}"
+        )
+
+    def common(self, bases):
+        return sum(
+            min(2 * problems.projection_distance(truth, basis) for basis in bases)
+            for truth in self.bases[: max(self.count - 1, 1)]
+        )
+
+
+class Modes:
+    """Four modes, by the largest of four linear scores of 19 inputs. y is the last column."""
+
+    width = 20
+
+    def __init__(self):
+        self.model = problems.PWARegressor()
+        self.scores_, self.laws = np.random.default_rng(0).normal(size=(2, self.width - 1, 4))
+
+    def draw(self, seed, n_rows):
+        rng = np.random.default_rng(seed)
+        X = rng.uniform(-1.7, 1.7, (n_rows, self.width - 1))
+        labels = (X @ self.scores_).argmax(axis=1)
+        clean = (X @ self.laws)[np.arange(n_rows), labels]
+        return np.column_stack([X, clean + rng.normal(0, 0.1, n_rows)]), labels, clean
+
+    def fit(self, table):
+        return self.model.fit(table[:, :-1], table[:, -1])
+
+    def scores(self, model, seed, n_rows):
+        table, labels, clean = self.draw(seed, n_rows)
+        counts = np.zeros((4, 64))
+        np.add.at(counts, (labels, model.predict_mode(table[:, :-1])), 1)
+        return counts, np.abs(model.predict(table[:, :-1]) - clean).sum()
+
+    def report(self, model, counts, misfit):
+        wrong = 1 - counts[linear_sum_assignment(-counts)].sum() / counts.sum()
+        error = misfit / counts.sum()
+        return f"{model.n_modes_} modes, mislabelled {wrong:.4%}, mean error {error:.5f}"
+
+
+CASES = {
+    "pursuit": lambda: Subspaces(problems.SubspacePursuit(3, 2), 3, 0.05),
+    "robust_pca": lambda: Subspaces(problems.RobustPCA(), 1, 0.05),
+    "clustering": lambda: Subspaces(problems.SubspaceClustering(), 3, 0),
+    "regression": Modes,
+}
+
+
+def chunk(case, seed, n_rows):
+    return case.draw(seed, n_rows)[0]
+
+
+def scored(case, model, seeds, n_rows):
+    model = dask.delayed(snapshot(model))
+    parts = dask.compute(*(dask.delayed(case.scores)(model, seed, n_rows) for seed in seeds))
+    return [sum(part) for part in zip(*parts, strict=True)]
+
+
+def usage():
+    """Return this process's CPU seconds and peak bytes."""
+    return time.process_time(), peak_bytes()
+
+
+def measure(name, client, size, kill):
+    case, blank = CASES[name](), CASES[name]()
+    n_rows = int(CHUNK_BYTES / 8 / case.width)
+    seeds = range(int(size * N_WORKERS * WORKER_BYTES / CHUNK_BYTES))
+    parts = (dask.delayed(chunk)(blank, seed, n_rows) for seed in seeds)
+    table = da.concatenate([da.from_delayed(part, (n_rows, case.width), float) for part in parts])
+
+    def result(model):
+        return case.report(model, *scored(blank, model, seeds, n_rows))
+
+    def spent():
+        cpu, peaks = zip(*client.run(usage).values(), strict=True)
+        return time.process_time() + sum(cpu), max(peaks)
+
+    start, began = spent()[0], time.perf_counter()
+    model = case.fit(table)
+    fitted, wall = spent()[0], time.perf_counter() - began
+    first, (done, peak) = result(model), spent()
+    print(f"{name}, {len(table):,} rows, {table.nbytes / 1e9:.1f} GB: {first}")
+    print(f"  CPU {fitted - start:.0f} s to fit, {done - fitted:.0f} s to apply")
+    print(f"  a worker's peak memory {peak / 1e6:.0f} MB", flush=True)
+    if kill:
+        victim = next(iter(client.run(os.getpid).values()))
+        threading.Timer(wall / 4, kill_when_busy, (client, victim)).start()
+        model = case.fit(table)
+        killed = victim not in client.run(os.getpid).values()
+        print(f"  worker killed: {killed}; same result: {result(model) == first}")
+    seeds = seeds[:IN_MEMORY_CHUNKS]
+    rows = np.vstack([chunk(blank, seed, n_rows) for seed in seeds])
+    print(f"  its first {len(rows):,} rows in memory: {result(case.fit(rows))}", flush=True)
+
+
+def kill_when_busy(client, pid):
+    """Kill one of this cluster's own workers, once they all have work."""
+    while not all(client.processing().values()):
+        time.sleep(0.02)
+    os.kill(pid, signal.SIGKILL)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(CASES))
+    parser.add_argument("--size", type=float, default=4, help="over the workers' combined memory")
+    parser.add_argument("--kill", action="store_true", help="fit again, and kill a worker")
+    options = parser.parse_args()
+    with Client(
+        n_workers=N_WORKERS,
+        threads_per_worker=1,
+        memory_limit=int(WORKER_BYTES),
+        host="127.0.0.1",
+        dashboard_address="127.0.0.1:0",
+        worker_dashboard_address="127.0.0.1:0",
+    ) as client:
+        for name in options.cases or CASES:
+            measure(name, client, options.size, options.kill)
