@@ -87,7 +87,7 @@ def _factorise(
             for k in range(j):
                 known = value_starts[supernode] + k * height + j
                 _add_multiple(values, column + j, -values[known], values, known, height - j)
-            scale = 1 / np.sqrt(max(values[column + j], floors[first + j]))
+            scale = 1 / np.sqrt(max(abs(values[column + j]), floors[first + j]))
             values[column + j] = scale
             for i in range(j + 1, height):
                 values[np.uintp(column + i)] *= scale

@@ -61,7 +61,7 @@ class Budget:
         products, entries = _guess(orderings)
         if per_product * products + per_entry * entries > rival:
             return None
-        order = orderings.for_little_fill()
+        order = orderings.minimum_degree()
         pattern = Pattern.of(gram.pairs, order, block, _MAX_ENTRIES / block**2)
         if pattern is None:
             return None

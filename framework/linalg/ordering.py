@@ -9,9 +9,7 @@ from scipy.sparse.csgraph import reverse_cuthill_mckee
 from scipy.sparse.linalg import spilu
 
 from ..arrays import Indices
-
-# In a band this narrow, no other order saves as much as it costs to find.
-_NARROW_BAND = 24
+from .banded import MAX_BAND
 
 
 class Orderings:
@@ -29,19 +27,19 @@ class Orderings:
     def band(self) -> tuple[Indices, int]:
         """Each node's position in a narrow band, and that band's width: the widest section."""
         position = np.arange(self.n_nodes, dtype=np.int32)
-        if _width(self._rest) > _NARROW_BAND:
+        if _width(self._rest) > MAX_BAND:
             position[reverse_cuthill_mckee(self._links(), symmetric_mode=True)] = position.copy()
         return position, _width(position.take(self._rest)) + int(self._is_hub.sum())
 
-    def for_little_fill(self) -> Indices:
-        """Order the nodes along a narrow band, or else by minimum degree."""
-        position, width = self.band
-        if width > _NARROW_BAND:
-            position = self._minimum_degree()
-        return np.argsort(position + self.n_nodes * self._is_hub)
+    def is_banded(self, block_size: int) -> bool:
+        """Whether a matrix with blocks of this size fits in a narrow band."""
+        return self._rest is self.pairs and (self.band[1] - 1) * block_size < MAX_BAND
 
-    def _minimum_degree(self) -> Indices:
-        """SciPy reveals this order only by factorising, so ask for a factor that keeps nothing."""
+    def minimum_degree(self) -> Indices:
+        """Order the nodes for little fill.
+
+        SciPy reveals its order only through a factorisation, so ask for one that keeps nothing.
+        """
         factor = spilu(
             self._links().T
             + (2.0 * len(self.pairs) + 1) * sp.eye_array(self.n_nodes, format="csc"),
@@ -54,11 +52,11 @@ class Orderings:
             panel_size=1,
             options={"SymmetricMode": True, "Equil": False, "RowPerm": "NOROWPERM"},
         )
-        return np.asarray(factor.perm_c)
+        return np.argsort(factor.perm_c + self.n_nodes * self._is_hub)
 
     def _links(self) -> Any:
-        ends = self._rest.ravel(), self._rest[:, ::-1].ravel()
-        return sp.coo_array((np.ones(self._rest.size), ends), shape=(self.n_nodes,) * 2).tocsr()
+        half = sp.coo_array((np.ones(len(self._rest)), self._rest.T), (self.n_nodes,) * 2).tocsr()
+        return half + half.T
 
 
 def _width(pairs: Indices) -> int:

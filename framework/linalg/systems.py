@@ -13,6 +13,7 @@ from ..arrays import Array
 from ..operators.base import Operator
 from ..operators.gram import Gram
 from ..prox.affine_set import AffineSet
+from .banded import Band, BandCholesky
 from .block_bound import BlockBound, BlockBoundInverse
 from .blocks import RIDGE, BlockInverse
 from .cholesky import SparseCholesky, Supernodes
@@ -47,6 +48,8 @@ class Analysis:
         self.shape, self.orderings = gram.blocks.shape, Orderings(gram.n_nodes, gram.pairs)
         self.supernodes: Supernodes | None = None
         self.prefers_multigrid = False
+        is_banded = self.orderings.is_banded(gram.block_size)
+        self.band = Band(gram, self.orderings.band[0]) if is_banded else None
 
     def fits(self, gram: Gram) -> bool:
         """Whether this matrix has the pattern that was analysed."""
@@ -104,7 +107,9 @@ class Systems:
         """Invert a symmetric matrix that is at least M, at a cost linear in the problem's size."""
         gram = self._total([bounded_gram(*part) for part in parts])
         inverse = self._without_pairs(gram, ())
-        if inverse is None and is_laplacian(gram):
+        if inverse is None and self._analysis(gram).band:
+            inverse = self._sparse(gram, cycles=False)
+        elif inverse is None and is_laplacian(gram):
             inverse = self._multigrid(gram)
         return self._within_equations(inverse or BlockBoundInverse(gram).solve)
 
@@ -124,6 +129,8 @@ class Systems:
 
     def _sparse(self, gram: Gram, cycles: bool) -> Inverse | None:
         analysis, budget = self._analysis(gram), self.budget
+        if analysis.band:
+            return BandCholesky(gram, analysis.band, self.ridge).solve
         can_cycle = cycles and not analysis.supernodes and budget.least_sweeps < np.inf
         cycling = budget.cycling(gram, self.size) if can_cycle and is_laplacian(gram) else np.inf
         if not analysis.supernodes and not (analysis.prefers_multigrid and cycling < np.inf):

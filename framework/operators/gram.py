@@ -41,13 +41,12 @@ class Gram:
 
         The pairs depend only on where A has entries, so that one analysis serves all weights.
         """
-        n_columns, counts = matrix.shape[1], np.diff(matrix.indptr).astype(np.int64)
-        most = min(counts @ (counts - 1), n_columns**2) // 2
+        n_columns, counts = matrix.shape[1], (matrix.indptr[1:] - matrix.indptr[:-1]).astype(float)
+        most = int(min(counts @ counts - len(matrix.data), n_columns**2)) // 2
         diagonal, couplings = np.zeros(n_columns), np.empty(most)
         pairs = np.empty((most, 2), np.int32)
         rows, columns = (
-            (a.indptr.astype(np.uint32), a.indices.astype(np.uint32), a.data)
-            for a in (matrix, transpose)
+            (_unsigned(a.indptr), _unsigned(a.indices), a.data) for a in (matrix, transpose)
         )
         places = np.full(n_columns, -1)
         count = _multiply_columns(rows, columns, flat(weights), places, diagonal, pairs, couplings)
@@ -98,6 +97,8 @@ class Gram:
         """Spell the matrix out for vectors of length ``order``, with a node for each entry."""
         if self.n_nodes == order:
             return self
+        if self.block_size == 1 and not len(self.pairs):
+            return Gram.of_diagonal(self.blocks.repeat(order // self.n_nodes))
         entries = np.arange(order, dtype=np.int32).reshape(self.n_nodes, self.block_size, -1)
         width, (first, second) = entries.shape[2], np.triu_indices(self.block_size, 1)
         ends = (
@@ -152,6 +153,10 @@ class Gram:
             return self.blocks
         spread = np.einsum("nij,kl->nikjl", self.blocks, np.eye(size // self.block_size))
         return np.asarray(spread.reshape(-1, size, size))
+
+
+def _unsigned(indices: Indices) -> Indices:
+    return indices.astype(np.int32, copy=False).view(np.uint32)
 
 
 @compiled

@@ -15,6 +15,7 @@ from .interior_costs import TYPICAL_ITERATIONS, refusal
 from .interior_start import active_set, centred_start
 from .needs import require_terms
 from .newton import Newton, Scaling, backtrack, damped_hessian
+from .repair import Metric
 from .splitting import stack
 from .state import EngineMismatchError, State
 
@@ -25,13 +26,14 @@ _BOUNDARY_SHARE = 0.99
 _SOLVE_SHARE = 1e-3
 
 
-class _Memory(NamedTuple):
-    """What a re-solve with the same operators reuses."""
+class InteriorMemory(NamedTuple):
+    """What a re-solve with the same operators reuses, and the metric for the stopping test."""
 
     matrices: Matrices
     scaling: Scaling
     y: Array
     kinks: Array
+    metric: Metric | None
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,7 @@ class InteriorPoint:
 
 
 def _iterates(problem: Problem, start: State) -> Iterator[State]:
-    memory = start.memory if isinstance(start.memory, _Memory) else None
+    memory = start.memory if isinstance(start.memory, InteriorMemory) else None
     form = ConicForm(problem, memory and memory.matrices)
     loss, operator, quadratic = form.loss, form.operator, is_quadratic(form.loss)
     x, damping = np.concatenate([start.x, np.zeros(form.size - problem.size)]), 1.0
@@ -77,7 +79,9 @@ def _iterates(problem: Problem, start: State) -> Iterator[State]:
         newton = Newton(form, damped_hessian(loss, x, damping), memory.scaling)
 
     def state(x: Array, y: Array, kinks: Array, due: bool) -> State:
-        kept = _Memory(form.matrices, newton.scaling, y, kinks)
+        kept = InteriorMemory(
+            form.matrices, newton.scaling, y, kinks, newton.metric() if due else None
+        )
         return State(x[: problem.size], *form.by_term(x, y, kinks), kept, due)
 
     if memory and quadratic and (found := active_set(newton, x, memory.y, memory.kinks)):

@@ -19,6 +19,7 @@ from ..losses.base import Loss
 from .cones import Cone, SecondOrder
 from .conic_form import ConicForm, as_matrix
 from .curvature import by_rows, energy, hessian, is_known, is_quadratic
+from .repair import Metric
 from .splitting import stack
 from .state import EngineMismatchError
 
@@ -134,6 +135,14 @@ class Newton:
     def weigh(self, v: Array) -> Array:
         """Return (Θ + δ)⁻¹v."""
         return stack([cone.weigh(v[cone.place]) for cone in self.cones])
+
+    def metric(self) -> Metric | None:
+        """Return the W of each term with M⁻¹, if that W is diagonal."""
+        form, selection = self.form, self.form.matrices.selection.matrix
+        if len(form.radii) or selection.nnz > selection.shape[0]:
+            return None
+        weights = form.matrices.selection.transpose_times(self.weigh(np.ones(selection.shape[0])))
+        return Metric([weights[part] for part in form.slices], self.inverse)
 
     def energy(self, dx: Array) -> float:
         """Return dxᵀM·dx."""
