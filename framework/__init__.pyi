@@ -61,6 +61,8 @@ from .prox.smooth import Smooth as Smooth
 from .prox.stiefel import Stiefel as Stiefel
 from .solvers.admm import ADMM as ADMM
 from .solvers.driver import solve as solve
+from .solvers.interior_point import InteriorPoint as InteriorPoint
+from .solvers.lam_max import lam_max as lam_max
 from .solvers.path import follow_path as follow_path
 from .solvers.path import fused_groups as fused_groups
 from .solvers.path import solve_path as solve_path

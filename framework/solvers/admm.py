@@ -2,18 +2,31 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import count
-from typing import Any, Literal, TypeAlias
+from math import inf
+from typing import Literal
 
 import numpy as np
 
 from ..arrays import Array
+from ..linalg.costs import Budget
+from ..linalg.systems import Systems
+from ..losses.base import Loss
+from ..operators.identity import Identity
 from ..problem import BlockProblem, Problem
-from .lowering import Lowered
-from .state import State
+from ..term import Term
+from .blocks import block_states
+from .curvature import energy, has_curvature
+from .halpern import Halpern
+from .penalties import Balance, Penalties
+from .splitting import Splitting, is_denoising
+from .state import EngineMismatchError, State
 
-Retune: TypeAlias = Callable[[int, dict[str, Any], Array, Any], Any]
-"""Given the iteration, the blocks, the scaled dual and the penalty, return the next penalty."""
+_BALANCE = Balance(lambda operator, rho, x: energy([(operator, rho)], x), first=10.0, travel=1.8)
+# A run that is longer than this is likely to spiral, which acceleration damps.
+_PLAIN_ITERATIONS = 64
+_TYPICAL_ITERATIONS, _TYPICAL_SPLIT_ITERATIONS = 100, 600
 
 
 @dataclass(frozen=True)
@@ -23,11 +36,12 @@ class ADMM:
     On a `Problem`, with the constraint z = Kx and the scaled dual u::
 
         x ← argmin loss(x) + ½‖Kx − z + u‖²_ρ
-        h ← α·Kx + (1 − α)·z
-        z ← prox of g / ρ at h + u
-        u ← u + h − z
+        v ← α·Kx + (1 − α)·z + u
+        z ← prox of g / ρ at v
+        u ← v − z
 
-    It takes every problem, convex or not, and needs the fewest iterations.
+    A long run accelerates v by Halpern's restarted scheme. ADMM takes every problem, convex or
+    not, and needs the fewest iterations of the first-order engines.
 
     Parameters
     ----------
@@ -73,56 +87,71 @@ class ADMM:
 
     def states(self, problem: Problem | BlockProblem, start: State) -> Iterator[State]:
         """Yield the state after each iteration."""
-        if isinstance(problem, Problem):
-            return self.lowered_states(Lowered(problem, start, self))
-        penalty = (self.rho or 1.0) if start.memory is None else start.memory
-        dual = start.duals[0] / penalty if start.duals else 0 * problem.residual(start.x)
-        return (
-            _BlockState(dict(values), residual, dual, penalty)
-            for values, residual, dual, penalty in alternate(
-                problem, dict(start.x), dual, penalty, self.grown
+        if isinstance(problem, BlockProblem):
+            return block_states(problem, start, self.rho or 1.0, self._growth)
+        return self.iterate(self.prepare(problem, start)[0])
+
+    def iterate(self, penalties: Penalties) -> Iterator[State]:
+        """Yield the states of a problem that `prepare` has set up."""
+        splitting, convex = penalties.splitting, penalties.splitting.problem.convex
+        (x, z, y), alpha = penalties.take_start(), self.relaxation if convex else 1.0
+        image, u, halpern = splitting.apply(x), y / penalties.rho, None
+        del y
+        for iteration in count(1):
+            x = penalties.x_step(x, splitting.adjoint(penalties.rho * (image - z + u)))
+            image = splitting.apply(x)
+            yield splitting.state(x, partial(_unrelaxed, penalties, image, u), penalties.memory)
+            v = alpha * (image - z) + z + u
+            if convex and iteration > _PLAIN_ITERATIONS and self.rho is None:
+                halpern = halpern or Halpern(z + u)
+                (v,) = halpern.advance(v, rho=penalties.rho)
+            z = splitting.prox(v, penalties.steps)
+            u = v - z
+
+            if self.rho is None and iteration >= penalties.due:
+                y, halpern = penalties.rho * u, None
+                penalties.rebalance(x, z, y)
+                u = y / penalties.rho
+            elif self.rho is not None and u.size and (factor := self._growth(iteration)) != 1:
+                penalties.fix(factor * penalties.rho[0], x)
+                u /= factor
+
+    def prepare(
+        self, problem: Problem, start: State, least_sweeps: float = 0
+    ) -> tuple[Penalties, bool]:
+        """Choose the splitting and the first penalties, and say whether the x-step is direct.
+
+        It is direct if that costs less than ``least_sweeps`` iterations without it, or an estimate.
+        """
+        whole = problem.loss.as_prox() if self.split_loss else None
+        if whole is not None:
+            splitting = Splitting(problem, Loss(), [Term(whole, Identity(start.x.shape))])
+        else:
+            splitting = Splitting.moving(
+                problem, lambda term: not term.function.is_quadratic and has_curvature(term)
             )
+        budget = Budget(
+            iterations=_TYPICAL_ITERATIONS if whole is None else _TYPICAL_SPLIT_ITERATIONS,
+            least_sweeps=inf if self.linear_solver == "direct" else least_sweeps,
+            strongly_convex=is_denoising(problem),
         )
+        systems = Systems(
+            problem.size, splitting.equations, budget=budget, factorises=self.linear_solver != "cg"
+        )
+        penalties = Penalties(splitting, _BALANCE, start, systems, systems.exact, self.rho)
+        if self.linear_solver == "direct" and not systems.factorises:
+            raise EngineMismatchError(
+                "The x-step cannot be factorised: an operator has no matrix, or the factor would "
+                'not fit in memory. Use ADMM(linear_solver="cg") or PrimalDual().'
+            )
+        return penalties, systems.factorises
 
-    def lowered_states(self, lowered: Lowered) -> Iterator[State]:
-        """Yield the states of a `Problem` that has been lowered to blocks."""
-        start = lowered.blocks, lowered.dual, lowered.penalties.rho
-        steps = alternate(lowered.as_blocks(), *start, lowered.retune)
-        return (lowered.state(values, dual) for values, _, dual, _ in steps)
-
-    def grown(self, iteration: int, values: dict[str, Any], dual: Array, penalty: Any) -> Any:
-        """Return the penalty after one iteration's growth."""
-        factor = self.growth(iteration) if callable(self.growth) else self.growth
-        return penalty if factor == 1 else penalty * factor
-
-
-def alternate(
-    problem: BlockProblem, values: dict[str, Any], dual: Array, penalty: Any, retune: Retune
-) -> Iterator[tuple[dict[str, Any], Array, Array, Any]]:
-    """Run ADMM, yielding the blocks, the residual, the scaled dual and the penalty.
-
-    The dual is updated in place, since it is as large as the data.
-    """
-    for iteration in count(1):
-        for block in problem.blocks:
-            values[block.name] = block.step(values, dual, penalty)
-        residual = problem.residual(values)
-        dual += residual
-        yield values, residual, dual, penalty
-        retuned = retune(iteration, values, dual, penalty)
-        if retuned is not penalty:
-            dual *= penalty / retuned
-            penalty = retuned
+    def _growth(self, iteration: int) -> float:
+        return self.growth(iteration) if callable(self.growth) else self.growth
 
 
-class _BlockState(State):
-    """Its one split is the residual, its one dual the multiplier, and its memory the penalty."""
-
-    _scaled_dual: Array
-
-    def __init__(self, x: dict[str, Any], residual: Array, dual: Array, penalty: float) -> None:
-        vars(self).update(x=x, splits=(residual,), memory=penalty, _scaled_dual=dual)
-
-    @property
-    def duals(self) -> tuple[Array]:
-        return (self.memory * self._scaled_dual,)
+def _unrelaxed(penalties: Penalties, image: Array, u: Array) -> tuple[Array, Array]:
+    """Return z and y after a step without relaxation, which would make them oscillate."""
+    v = image + u
+    z = penalties.splitting.prox(v, penalties.steps)
+    return z, penalties.rho * (v - z)

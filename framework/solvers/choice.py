@@ -1,35 +1,87 @@
 """Picking an engine from the problem's structure."""
 
 from collections.abc import Iterator
+from functools import cache
 from itertools import islice
 
 from ..linalg.costs import has_small_gram
+from ..operators.base import Operator
+from ..operators.blocks import Part
+from ..operators.matrix import Dense, Matrix
 from ..problem import BlockProblem, Problem
 from .admm import ADMM
+from .curvature import is_known
 from .forward_backward import has_direct_prox
-from .lowering import Lowered
+from .interior_costs import interior_cost, refusal
+from .interior_point import InteriorPoint
 from .primal_dual import PrimalDual
 from .proximal_gradient import ProximalGradient
+from .splitting import is_denoising
 from .state import Engine, State
 
 _FIRST_TRIAL = 600
+# First-order engines finish most problems within the first count, and polyhedral ones the second.
+_TYPICAL_ITERATIONS, _POLYHEDRAL_ITERATIONS = 100, 500
+# A first-order iteration's cost, in multiply-adds: Python's overhead, and the passes over z.
+_OVERHEAD, _COST_PER_ROW = 6e4, 30
+_SMALL = 200
 
 
 class Automatic:
-    """ADMM where its x-step is cheap to factorise, and otherwise an engine that needs no factor."""
+    """The engine that the problem's structure suits, and another if that one is slow."""
 
     def states(self, problem: Problem | BlockProblem, start: State) -> Iterator[State]:
         """Yield the states of the engine that suits the problem."""
         if isinstance(problem, BlockProblem):
             engine: Engine = problem.solver or ADMM()
             return engine.states(problem, start)
-        if has_direct_prox(problem):
-            operator, _ = problem.loss.hessian(start.x)
-            if not (problem.convex and problem.loss.as_term() and has_small_gram(operator)):
-                return ProximalGradient().states(problem, start)
         if not problem.convex:
-            return ADMM().states(problem, start)
-        return _factorising_when_worthwhile(problem, start)
+            return (ProximalGradient() if has_direct_prox(problem) else ADMM()).states(
+                problem, start
+            )
+        return _with_interior_point(problem, start)
+
+
+def _with_interior_point(problem: Problem, start: State) -> Iterator[State]:
+    """Run a first-order engine until it has cost as much as `InteriorPoint` would, then that."""
+    terms = (*problem.loss.terms, *problem.terms)
+    sweep = _OVERHEAD + sum(
+        _COST_PER_ROW * t.operator.shape[0] + _entries(t.operator) for t in terms
+    )
+    cost = cache(lambda: interior_cost(problem) / sweep)
+    first_order = _first_order(problem, start)
+    is_own = type(start.memory).__module__ == InteriorPoint.__module__
+    if not (is_own or (_is_polyhedral(problem) and cost() < _POLYHEDRAL_ITERATIONS)):
+        yield from islice(first_order, _TYPICAL_ITERATIONS)
+        yield from islice(first_order, max(int(min(cost(), 1e18)) - _TYPICAL_ITERATIONS, 0))
+    if not refusal(problem):
+        yield from InteriorPoint().states(problem, start)
+    yield from first_order
+
+
+def _entries(operator: Operator) -> int:
+    return operator.matrix.size * operator.width if isinstance(operator, Dense) else 0
+
+
+def _is_polyhedral(problem: Problem) -> bool:
+    """Whether first-order engines creep: with no curvature, or kinks on a general matrix."""
+    operators = (
+        t.operator.operator if isinstance(t.operator, Part) else t.operator for t in problem.terms
+    )
+    return not problem.loss.terms or any(
+        isinstance(operator, Matrix) and operator.matrix.size > 2 * operator.matrix.shape[0]
+        for operator in operators
+    )
+
+
+def _first_order(problem: Problem, start: State) -> Iterator[State]:
+    has_small_hessian = problem.size <= _SMALL or (
+        is_known(problem.loss) and all(has_small_gram(t.operator) for t in problem.loss.terms)
+    )
+    if not has_small_hessian and has_direct_prox(problem):
+        yield from ProximalGradient().states(problem, start)
+    else:
+        yield from _factorising_when_worthwhile(problem, start)
 
 
 def _factorising_when_worthwhile(problem: Problem, state: State) -> Iterator[State]:
@@ -44,10 +96,10 @@ def _factorising_when_worthwhile(problem: Problem, state: State) -> Iterator[Sta
 
 
 def _affordable_admm(problem: Problem, start: State, least_sweeps: int) -> Iterator[State] | None:
-    can_split = problem.loss.as_prox() is not None and not problem.loss.strong_convexity
+    can_split = problem.loss.as_prox() is not None and not is_denoising(problem)
     for engine in [ADMM(), ADMM(split_loss=True)][: 1 + can_split]:
-        lowered = Lowered(problem, start, engine, least_sweeps)
-        if lowered.systems.factorises:
-            return engine.lowered_states(lowered)
-        del lowered  # Before the next one takes as much memory again.
+        penalties, is_direct = engine.prepare(problem, start, least_sweeps)
+        if is_direct:
+            return engine.iterate(penalties)
+        del penalties  # Before the next one takes as much memory again.
     return None

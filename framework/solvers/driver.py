@@ -3,6 +3,7 @@
 import time
 import warnings
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from math import log10
 from typing import Any
 
@@ -10,9 +11,12 @@ import numpy as np
 
 from ..problem import BlockProblem, Problem
 from .choice import Automatic
-from .optimality import Assessment, OptimalityTest
+from .needs import term_name
+from .optimality import OptimalityTest
 from .progress import progress_bar
+from .rays import RayTest
 from .result import ConvergenceWarning, Result, Status
+from .reweighting import reweighted
 from .start import first_state
 from .state import Engine, State
 from .stationarity import StationarityTest
@@ -31,6 +35,7 @@ def solve(
     solver: Engine | None = None,
     *,
     tol: float = 1e-5,
+    prove: bool = False,
     max_iter: int = 100_000,
     max_time: float = np.inf,
     x0: Any = None,
@@ -43,18 +48,22 @@ def solve(
     Parameters
     ----------
     problem : Problem or BlockProblem
-    solver : ADMM, ProximalGradient, PrimalDual or your own, optional
+    solver : ADMM, ProximalGradient, PrimalDual, InteriorPoint or your own, optional
         By default, chosen from the problem's structure.
     tol : float
         On a convex problem, ``converged`` means that the objective is within this share of the
         optimum and that the constraints hold. On any other, that x is stationary and feasible.
+    prove : bool, default False
+        Go on until a duality gap proves that. By default an estimate will do where a proof would
+        take long, and ``Result.proved`` says which it was.
     max_iter : int
     max_time : float
         In seconds.
     x0 : array_like or dict, optional
         The starting point, or starting blocks by name.
     warm_start : Result, optional
-        Of a similar problem: its point and duals are the start.
+        Of a similar problem: its point and duals are the start. On the same operators its
+        factorisation is reused too.
     callback : callable, optional
         ``callback(n_iter, state)`` runs after each iteration, and stops the solve by returning
         True. The state is valid only during the call.
@@ -68,7 +77,7 @@ def solve(
     Warns
     -----
     ConvergenceWarning
-        If it stops for any reason but convergence.
+        If it stops for any reason but convergence or the callback.
 
     Examples
     --------
@@ -80,47 +89,109 @@ def solve(
     """
     engine = Automatic() if solver is None else solver
     _check_settings(problem, engine, tol, max_iter)
-    start, deadline = first_state(problem, x0, warm_start), time.monotonic() + max_time
+    limits = _Limits(max_iter, time.monotonic() + max_time, callback)
+
+    def run(one: Problem | BlockProblem, earlier: Result | None) -> Result:
+        point, earlier = (x0, warm_start) if earlier is None else (None, earlier)
+        return _run(one, engine, [first_state(one, point, earlier, tol)], limits, prove, progress)
+
+    result = reweighted(problem, run, tol) if isinstance(problem, Problem) else None
+    result = run(problem, None) if result is None else replace(result, proved=False)
+    if result.status not in (Status.CONVERGED, Status.CALLBACK):
+        warnings.warn(_explanation(problem, result, tol), ConvergenceWarning, stacklevel=2)
+    return result
+
+
+@dataclass(frozen=True)
+class _Limits:
+    max_iter: int
+    deadline: float
+    callback: Callable[[int, State], Any] | None
+
+    def reached(self, n_iter: int, state: State) -> Status | None:
+        if self.callback is not None and self.callback(n_iter, state):
+            return Status.CALLBACK
+        if n_iter >= self.max_iter:
+            return Status.MAX_ITER
+        return Status.MAX_TIME if time.monotonic() > self.deadline else None
+
+
+def _run(
+    problem: Problem | BlockProblem,
+    engine: Engine,
+    start: list[State],
+    limits: _Limits,
+    prove: bool,
+    progress: bool,
+) -> Result:
+    """Iterate from the one state in ``start``, which is taken out so that it can be freed."""
+    state = start.pop()
+    tol = state.tol
     assess = (
-        OptimalityTest(problem, start)
+        OptimalityTest(problem, state, prove)
         if isinstance(problem, Problem)
-        else StationarityTest(problem, start, tol)
+        else StationarityTest(problem, state)
     )
-    states: Iterator[State] = iter(engine.states(problem, start))
-    state, status, n_iter, next_test, history = start, None, 0, _FIRST_TEST, []
-    del start  # On large problems its arrays are worth freeing.
+    rays = RayTest(problem, tol) if isinstance(problem, Problem) and problem.convex else None
+    status, involved, n_iter, next_test, history = None, (), 0, _FIRST_TEST, []
 
     with progress_bar(progress) as show, np.errstate(all="ignore"):
+        states: Iterator[State] = iter(engine.states(problem, state))
         while status is None:
-            following = next(states, None)
-            if following is None:
+            if (following := next(states, None)) is None:
                 status = Status.EXHAUSTED
             else:
                 state, n_iter = following, n_iter + 1
-                if callback is not None and callback(n_iter, state):
-                    status = Status.CALLBACK
-                elif n_iter >= max_iter:
-                    status = Status.MAX_ITER
-                elif time.monotonic() > deadline:
-                    status = Status.MAX_TIME
-            if status is not None or n_iter >= next_test:
-                verdict = assess(n_iter, state)
-                history.append([n_iter, *(getattr(verdict, name) for name in _MEASURES)])
-                show(n_iter, verdict)
-                if np.isnan(verdict.error):
-                    status = Status.DIVERGED
-                elif verdict.error <= tol and following is not None:
-                    status = Status.CONVERGED
-                else:
-                    next_test = n_iter + _interval(n_iter, verdict.error / tol)
+                status = limits.reached(n_iter, state)
+            if status is None and not (n_iter >= next_test if state.due is None else state.due):
+                continue
+            verdict = assess(n_iter, state, is_last=status is not None)
+            history.append([n_iter, *(getattr(verdict, name) for name in _MEASURES)])
+            show(n_iter, verdict)
+            if np.isnan(verdict.error):
+                status = Status.DIVERGED
+            elif (
+                rays
+                and not (verdict.proved and verdict.error <= tol)
+                and (ray := rays(state, verdict))
+            ):
+                status, involved = ray
+            elif verdict.error <= tol and n_iter:
+                status = Status.CONVERGED
+            else:
+                next_test = n_iter + _interval(n_iter, verdict.error / tol)
 
-    if status is not Status.CONVERGED:
-        message = (
-            f"The solve did not converge: {status.value} after {n_iter} iterations, with an error "
-            f"of {verdict.error:.1e} against tol={tol:g}. {_ADVICE.get(status, '')}"
+    log = np.array(history)
+    return Result(
+        x=problem.unflatten(verdict.x + 0.0)
+        if isinstance(problem, Problem)
+        else verdict.x,  # Adding zero clears −0.
+        status=status,
+        n_iter=n_iter,
+        splits=tuple(state.splits),
+        duals=tuple(state.duals),
+        history={"iteration": log[:, 0].astype(int)} | dict(zip(_MEASURES, log.T[1:], strict=True)),
+        memory=state.memory,
+        proved=verdict.proved,
+        involved=involved,
+        **{name: float(getattr(verdict, name)) for name in _MEASURES},
+    )
+
+
+def _explanation(problem: Problem | BlockProblem, result: Result, tol: float) -> str:
+    names = "; and ".join(term_name(problem, number) for number in result.involved)
+    if result.status is Status.INFEASIBLE:
+        return f"The problem is infeasible: no x satisfies {names}. Loosen a constraint."
+    if result.status is Status.UNBOUNDED:
+        despite = f" through {names}" if names else ""
+        return (
+            f"The problem is unbounded: the objective falls along a ray{despite}. "
+            "Add a bound or a stronger penalty."
         )
-        warnings.warn(message.rstrip(), ConvergenceWarning, stacklevel=2)
-    return _result(problem, state, verdict, status, np.array(history))
+    return (
+        f"The solve did not converge: {result.status.value} after {result.n_iter} iterations, with "
+        f"an error of {result.error:.1e} against tol={tol:g}. {_ADVICE.get(result.status, '')}"
+    ).rstrip()
 
 
 def _check_settings(problem: object, engine: object, tol: float, max_iter: int) -> None:
@@ -136,23 +207,3 @@ def _interval(n_iter: int, shortfall: float) -> int:
     """Wait longer the further the error is from ``tol``, since a test costs a few iterations."""
     share = min(max(0.25 * log10(max(shortfall, 1)), 0.1), 0.8)
     return max(int(share * n_iter), _FIRST_TEST)
-
-
-def _result(
-    problem: Problem | BlockProblem, state: State, verdict: Assessment, status: Status, log: Any
-) -> Result:
-    x, splits, duals = verdict.x, tuple(state.splits), tuple(state.duals)
-    if isinstance(problem, Problem):
-        x = np.reshape(x + 0.0, problem.shape).astype(problem.dtype)  # Adding zero clears −0.
-    history = {"iteration": log[:, 0].astype(int)} | dict(zip(_MEASURES, log.T[1:], strict=True))
-    measures = {name: float(getattr(verdict, name)) for name in _MEASURES}
-    return Result(
-        x=x,
-        status=status,
-        n_iter=int(log[-1, 0]),
-        splits=splits,
-        duals=duals,
-        history=history,
-        memory=state.memory,
-        **measures,
-    )

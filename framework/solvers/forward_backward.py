@@ -7,14 +7,16 @@ amplify the error of a step that was not.
 
 import numpy as np
 
-from ..arrays import Array, inner, norm, ratio
+from ..arrays import Array, inner, ratio
 from ..linalg.systems import Systems, bounded_energy
 from ..operators.identity import Identity
 from ..problem import Problem
+from ..prox.denoiser import Denoiser
+from .curvature import energy, hessian
 from .penalties import Balance, Penalties
 from .splitting import Splitting
 from .state import State
-from .x_step import XStep, is_covered
+from .x_step import is_covered
 
 # Near the solution the loss often curves less, so each step first tries a longer stride.
 _CURVATURE_DECAY = 0.9
@@ -33,8 +35,10 @@ def next_momentum(momentum: float) -> tuple[float, float]:
 def has_direct_prox(problem: Problem) -> bool:
     """Whether all the terms together are one function of x itself."""
     splitting = Splitting(problem)
-    operators = [type(term.operator) for term in splitting.terms]
-    return operators == [Identity] and splitting.equations is None
+    if len(splitting.terms) != 1 or splitting.equations is not None:
+        return False
+    (term,) = splitting.terms  # A denoiser stands for a prox at ADMM's penalty alone.
+    return isinstance(term.operator, Identity) and not isinstance(term.function, Denoiser)
 
 
 class DirectStep:
@@ -45,14 +49,14 @@ class DirectStep:
     def __init__(self, problem: Problem, start: State) -> None:
         self.splitting, self.loss, self.x = Splitting(problem), problem.loss, start.x
         (self.term,) = self.splitting.terms
-        operator, curvature = self.loss.hessian(self.x)
-        shape = operator.gram_diagonal(np.ones(1))
+        parts = hessian(self.loss, self.x)
+        shape = parts[0][0].gram_diagonal(np.ones(1)) if len(parts) == 1 else np.ones(1)
         uneven = len(shape) == self.term.function.n_rows and shape.any()
         self.rows = np.where(shape > 0, shape, shape.max()) if uneven else np.ones(1)
         self.diagonal = np.repeat(self.rows, self.x.size // len(self.rows))
         slope = self.loss.grad(self.x) / self.diagonal
-        bend = curvature * ratio(norm(operator.times(slope)) ** 2, inner(slope**2, self.diagonal))
-        self.curvature = bend or curvature or 1.0
+        slope = slope if slope.any() else self.diagonal**-0.5
+        self.curvature = ratio(energy(parts, slope), inner(slope**2, self.diagonal)) or 1.0
         self.least_curvature = self.curvature * (1e-12 if problem.convex else 1.0)
 
     def __call__(self, v: Array, gradient: Array) -> tuple[State, Array, Array]:
@@ -81,33 +85,41 @@ class DualLoopStep:
 
     def __init__(self, problem: Problem, start: State, max_inner: int) -> None:
         self.splitting, self.max_inner, self.n_steps = Splitting(problem), max_inner, 0
-        self.x, z, self.y = self.splitting.begin(start)
-        self.penalties = Penalties(self.splitting, _BALANCE, self.x, z, self.y)
-        systems = Systems(self.x.size, self.splitting.equations)
-        self.x_step = XStep(problem.loss, self.x, self.penalties.parts, systems.bound)
+        systems = Systems(problem.size, self.splitting.equations)
+        self.penalties = Penalties(self.splitting, _BALANCE, start, systems, systems.bound)
+        (self.x, _, self.y), self.length = self.penalties.take_start(), 1.0
 
     def __call__(self, v: Array, gradient: Array) -> tuple[State, Array, Array]:
-        """Take the step, and rebalance the penalties when that is due."""
+        """Take the step, halving it until the metric covers the loss, and rebalance when due."""
+        loss = self.splitting.loss
         while True:
             x, z, descent = self._ascend(v, gradient)
-            if self.x_step.accepts(v, gradient, x):
+            next_gradient, allowed = loss.grad(x), inner(descent, x - v)
+            if self.penalties.x_step.is_quadratic or is_covered(
+                loss, v, x, next_gradient - gradient, allowed
+            ):
                 break
-        state = self.splitting.state(x, lambda: (z, self.y))
+            self.length /= 2
+        state = self.splitting.state(x, lambda: (z, self.y), self.penalties.memory)
         self.n_steps += 1
         if self.n_steps >= self.penalties.due:
             self.penalties.rebalance(x, z, self.y)
-            if not self.x_step.loss.is_quadratic:
-                self.x_step.curvature /= 4
-            self.x_step.set_penalties(self.penalties.parts)
-        return state, self.x_step.loss.grad(x), descent
+            self.length = 1.0
+        return state, next_gradient, descent
 
     def _ascend(self, v: Array, gradient: Array) -> tuple[Array, Array, Array]:
-        splitting, rho, ahead, momentum = self.splitting, self.penalties.rho, self.y, 1.0
+        splitting, rho, ahead, momentum = (
+            self.splitting,
+            self.penalties.rho / self.length,
+            self.y,
+            1.0,
+        )
+        steps = [self.length * step for step in self.penalties.steps]
         for _ in range(self.max_inner):
             descent = -gradient - splitting.adjoint(ahead)
-            x = v + self.x_step.inverse(descent)
+            x = v + self.length * self.penalties.x_step.inverse(descent)
             target = splitting.apply(x) + ahead / rho
-            z = splitting.prox(target, self.penalties.steps)
+            z = splitting.prox(target, steps)
             last, self.y = self.y, rho * (target - z)
             ascent = (self.y - ahead) / rho
             miss = inner(ascent, self.y - ahead)

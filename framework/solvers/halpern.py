@@ -18,31 +18,33 @@ _RESTART_TEST_INTERVAL = 5
 class Halpern:
     """Cycles of w ← (1 − s)·(w + α·(T(w) − w)) + s·w₀, with s falling as 1 / k.
 
-    The iterate w is a ``primal`` and a scaled ``dual`` array, both moved in place.
+    The iterate w is the list of arrays ``point``, which are moved in place. The last has an entry
+    for each entry of z.
     """
 
-    def __init__(self, primal: Array, dual: Array, relaxation: float) -> None:
+    def __init__(self, *point: Array, relaxation: float = 1.0) -> None:
         self.relaxation = relaxation
-        self.restart(primal, dual)
+        self.restart(*point)
 
-    def restart(self, primal: Array, dual: Array) -> None:
+    def restart(self, *point: Array) -> None:
         """Begin a cycle here."""
-        self.anchors, self.primal, self.dual = (primal, dual.copy()), primal.copy(), dual.copy()
+        self.anchors, self.point = [part.copy() for part in point], [part.copy() for part in point]
         self.age, self.peak_residual = 0, 0.0
 
-    def advance(self, primal: Array, dual: Array, rho: Array) -> None:
-        """Move on, given T(w), or restart there if the dual's step has shrunk enough."""
+    def advance(self, *image: Array, rho: Array) -> list[Array]:
+        """Move on, given T(w), or restart there if the last array's step has shrunk enough."""
         if self.age % _RESTART_TEST_INTERVAL == 0:
-            step = dual - self.dual
+            step = image[-1] - self.point[-1]
             residual = inner(rho * step, step) ** 0.5
             self.peak_residual = max(self.peak_residual, residual)
             if residual < _RESTART_DECAY * self.peak_residual:
-                self.restart(primal, dual)
-                return
+                self.restart(*image)
+                return self.point
         self.age += 1
         weights = self.relaxation, _PULL / (self.age + 1)
-        for arrays in zip((self.primal, self.dual), (primal, dual), self.anchors, strict=True):
+        for arrays in zip(self.point, image, self.anchors, strict=True):
             in_chunks(_advance, len(arrays[0]), *arrays, *weights, cost=4)
+        return self.point
 
 
 @compiled

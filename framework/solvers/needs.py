@@ -1,5 +1,7 @@
 """Refusing a problem that an engine cannot take, before its first iteration."""
 
+from typing import Any
+
 from ..problem import BlockProblem, Problem
 from .state import EngineMismatchError
 
@@ -17,9 +19,16 @@ def require_convex(problem: Problem, engine: object, remedy: str = "Use ADMM()."
     """Refuse a problem with a term that is not convex."""
     for number, term in enumerate(problem.terms):
         if not term.function.convex:
-            name = type(getattr(term.function, "function", term.function)).__name__
             raise EngineMismatchError(
-                f"{type(engine).__name__} cannot take terms[{number}], {name}, which is not "
+                f"{type(engine).__name__} cannot take {term_name(problem, number)}, which is not "
                 f"convex. {remedy}"
             )
     return problem
+
+
+def term_name(problem: Any, number: int) -> str:
+    """Name a term as its user knows it."""
+    function = problem.terms[number].function
+    while hasattr(function, "function"):
+        function = function.function
+    return f"terms[{number}], {type(function).__name__}"

@@ -1,38 +1,31 @@
-"""How far an iterate of a `Problem` is from optimal, whichever engine made it.
+"""How far an iterate of a `Problem` is from optimal, whichever engine made it."""
 
-If each y is a subgradient of its g at z, and r = ∇loss(x) + Σ Kᵀy, convexity gives
-
-    optimum ≥ loss(x) + Σ [g(z) + ⟨y, Kx − z⟩] − ⟨r, x − x*⟩.
-
-With a μ-strongly convex loss the last product can be replaced by ‖r‖² / 2μ, which proves a duality
-gap. Otherwise x − x* is estimated from how far x has moved lately.
-"""
-
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from operator import add
 from typing import Any
 
 import numpy as np
 
 from ..arrays import Array, flat, inner, norm, ratio
-from ..operators.base import Operator
 from ..problem import Problem
-from .polishing import polished, within_constraints
+from ..term import Term
+from .duality import Bound, DualBounds, Iterate
+from .polishing import polished
+from .repair import Metric
+from .splitting import kept_equations
 from .state import State
+from .tangents import Tangent, value
 
-# Errors are relative to the optimum, or to a share of the objective at the origin if that is
-# larger. Rounding can hide an optimum below the last share, so the share rises to it over this many
-# iterations. The proved gap resolves far more.
-_LAST_FLOOR, _FLOOR_ITERATIONS, _PROVED_FLOOR = 1e-9, 500, 1e-20
-# |x − x*| is taken to be a multiple of the move in the last half of the run, plus a share of |x| in
-# case x is creeping. That share falls with the iterations. Along a term's flat faces, though, x may
-# creep over its whole range. benchmarks/calibration.py tests these numbers.
-_MOVE_FACTOR, _LEAST_CREEP, _CREEP_ITERATIONS, _GAP_MARGIN = 2.0, 3e-3, 3, 1.1
-# The relative size of r must also fall below √tol, by this factor.
-_DUAL_MARGIN = 2.0
+# Up to this many entries in x and in each Kx, an iteration costs little but Python's overhead. The
+# solve then goes on for a proof, for up to this multiple of the iterations that an estimate took.
+_SMALL, _PATIENCE = 2000, 5
 # Constraints hold to this share of the tolerance.
 _FEASIBILITY_SHARE = 0.1
 # A quantity that tends to zero is judged against this share of its largest size.
 _VANISHING_SHARE = 1e-4
+_ROUNDING = 10 * np.finfo(float).eps
 
 
 @dataclass(frozen=True)
@@ -44,123 +37,209 @@ class Assessment:
     error: float = np.nan
     primal_residual: float = np.nan
     dual_residual: float = np.nan
+    proved: bool = False
+    violation: float = 0.0
+
+
+@dataclass(frozen=True)
+class _Answer:
+    """A point, its objective, what its breach of the constraints is worth, and that breach."""
+
+    x: Array
+    objective: float
+    excess: float
+    violation: float
 
 
 class OptimalityTest:
-    """Assesses the iterates of one solve, in order."""
+    """Assesses the iterates of one solve, in order.
 
-    def __init__(self, problem: Problem, start: State) -> None:
-        self.problem, self.trail = problem, [(0, start.x.copy())]
-        parts = [problem.loss, *(term.function for term in problem.terms)]
-        self.non_negative = all(part.non_negative for part in parts)
-        self.flat_faces = any(part.flat_faces for part in parts[1:])
-        origin = within_constraints(problem, np.zeros(start.x.size))
-        with np.errstate(all="ignore"):
-            sizes = (abs(problem.objective(point)) for point in (origin, start.x))
-            self.scale = next((size for size in sizes if 0 < size < np.inf), 0.0)
-            force = norm(problem.loss.grad(origin))
-        self.largest_x, self.largest_force = 0.0, force if np.isfinite(force) else 0.0
+    On a convex problem the error is the objective's relative distance from a lower bound on the
+    optimum. On any other it is the relative size of Kx − z and of ∇loss + Σ Kᵀy.
+    """
 
-    def __call__(self, iteration: int, state: State) -> Assessment:
-        """Assess the state after this many iterations."""
-        problem, x = self.problem, flat(state.x).copy()
-        if not len(state.splits) == len(state.duals) == len(problem.terms):
-            raise ValueError("The engine's State needs a split and a dual for each term.")
-        lagrangian, residual, primal, dual = self._measure(x, state)
-        if not np.isfinite(lagrangian + norm(residual)):
-            return Assessment(x)
-        best = polished(problem, x, state.splits)
-        if not problem.convex:
-            return Assessment(best, problem.objective(best), max(primal, dual), primal, dual)
+    def __init__(self, problem: Problem, start: State, prove: bool = False) -> None:
+        self.problem, self.tol = problem, start.tol
+        kept, self.equations = kept_equations(problem)
+        self.numbers = [
+            number
+            for number, term in enumerate(problem.terms)
+            if number != kept and term.weight and term.operator.shape[0]
+        ]
+        sizes = [problem.size, *(term.operator.shape[0] for term in problem.terms)]
+        self.prove, self.is_small, self.patience = prove, max(sizes) <= _SMALL, np.inf
+        self.proved_bound, self.rounding = -np.inf, np.inf
+        self.largest_x, self.largest_force = norm(start.x), 0.0
 
-        slack, offers = self._slack(iteration, x, residual), []
-        for point in (best, within_constraints(problem, x)):
-            objective, excess, violation = self._price(point, state)
-            distance = _GAP_MARGIN * abs(objective - lagrangian) + excess + slack
-            if not problem.loss.strong_convexity:  # An x that is still near zero shows no scale.
-                distance = max(distance, (_DUAL_MARGIN * dual) ** 2 * abs(objective))
-            if self.non_negative:
-                distance = min(distance, objective + excess)
-            least_optimum = max(
-                abs(objective) - distance, abs(objective) / 2, self._floor(iteration)
+    def __call__(self, iteration: int, state: State, is_last: bool = False) -> Assessment:
+        """Assess the state after this many iterations: in full if it is near the end."""
+        if state.gap is not None:
+            objective, gap = state.gap
+            if (error := ratio(max(gap, 0), abs(objective - gap))) <= self.tol:
+                return Assessment(state.x, objective, error, 0.0, 0.0, proved=True)
+        at = self._iterate(state)
+        heights = sum(tangent.height for tangent in (*at.losses, *at.terms))
+        if not np.isfinite(heights + norm(at.residual)):
+            return Assessment(at.x)
+        answers = [self._answer(x, at) for x in polished(self.problem, at.x, state.splits)]
+        best = min(answers, key=self._merit(heights) if self.problem.convex else lambda _: 0)
+        primal, dual = self._residuals(at)
+        verdict = Assessment(best.x, best.objective, np.nan, primal, dual, False, best.violation)
+        if not self.problem.convex:
+            return replace(verdict, error=max(primal, dual, best.violation))
+
+        # The tangents' heights are the bound that would hold if Σ Kᵀy were zero.
+        least = self._error(best, at, abs(best.objective - heights))
+        if least > self.tol and not is_last:
+            return replace(verdict, error=least)
+        error, proved = self._certify(iteration, replace(at, size=abs(best.objective)), best, state)
+        return replace(verdict, error=error if proved else max(error, least), proved=proved)
+
+    def _certify(
+        self, iteration: int, at: Iterate, best: _Answer, state: State
+    ) -> tuple[float, bool]:
+        """Return the error by the best bound that will do, and whether that bound is proved."""
+        proved = estimated = np.inf
+        for bound in self._bounds(iteration, at, state):
+            if bound.is_proved and bound.value > self.proved_bound:
+                self.proved_bound = bound.value
+            error = self._error(best, at, max(best.objective - bound.value, 0))
+            proved, estimated = (
+                (min(error, proved), estimated) if bound.is_proved else (proved, error)
             )
-            error = ratio(distance, least_optimum)
-            error = max(error, violation / _FEASIBILITY_SHARE)
-            offers.append(Assessment(point, objective, error, primal, dual))
-        return min(offers, key=lambda offer: offer.error)
+            if proved <= self.tol:
+                return proved, True
+        if estimated <= self.tol:
+            self.patience = min(self.patience, _PATIENCE * iteration)
+        is_near = proved < 0.5
+        if (
+            self.prove
+            or proved <= estimated
+            or (self.is_small and is_near and iteration < self.patience)
+        ):
+            return proved, proved < np.inf
+        return estimated, False
 
-    def _floor(self, iteration: int) -> float:
-        if self.problem.loss.strong_convexity:
-            return _PROVED_FLOOR * self.scale
-        return _LAST_FLOOR * self.scale * min(iteration / _FLOOR_ITERATIONS, 1.0) ** 4
+    def _bounds(self, iteration: int, at: Iterate, state: State) -> Iterator[Bound]:
+        yield Bound(self.proved_bound)
+        cheap = []
+        for bound in self.bounds.cheap(at):
+            cheap.append(bound.value)
+            yield bound
+        # With a single term, the cheap proofs close as the iterates converge.
+        if len(at.terms) == 1 and not self.is_small and np.isfinite(cheap[:-1]).any():
+            return
+        metric = getattr(state.memory, "metric", None)
+        if self.is_small or not isinstance(metric, Metric):
+            metric = None
+        else:
+            metric = replace(metric, weights=[metric.weights[n] for n in self.numbers])
+        slack = 0 if self.is_small or self.prove else _FEASIBILITY_SHARE * self.tol * at.size
+        yield from self.bounds.by_all_terms(at, metric, slack, iteration // 2)
 
-    def _measure(self, x: Array, state: State) -> tuple[float, Array, float, float]:
-        """Return the bound's first two parts, r, and the relative sizes of Kx − z and of r."""
-        gradient, force = self.problem.loss.grad(x), np.zeros(x.size)
-        lagrangian, mismatch, image_size = self.problem.loss(x), 0.0, 0.0
-        for term, z, y in zip(self.problem.terms, state.splits, state.duals, strict=True):
-            image = term.operator.times(x)
-            gap = image - z
-            force += term.operator.transpose_times(y)
-            lagrangian += inner(y, gap)
-            if term.weight and not term.function.is_constraint:
-                lagrangian += term.weight * term.function(z)
-            mismatch, image_size = mismatch + inner(gap, gap), image_size + inner(image, image)
-        residual, force_size = gradient + force, max(norm(gradient), norm(force))
-        self.largest_x = max(self.largest_x, norm(x))
-        self.largest_force = max(self.largest_force, force_size)
-        primal = ratio(
-            mismatch**0.5, max(image_size**0.5, norm(x), _VANISHING_SHARE * self.largest_x)
-        )
-        dual = ratio(norm(residual), max(force_size, _VANISHING_SHARE * self.largest_force))
-        return lagrangian, residual, primal, dual
+    def _iterate(self, state: State) -> Iterate:
+        terms, x = self.problem.terms, flat(state.x).copy()
+        if not len(state.splits) == len(state.duals) == len(terms):
+            raise ValueError("The engine's State needs a split and a dual for each term.")
+        x = x if self.equations is None else self.equations.project(x)
+        smooth = self.problem.loss.terms
+        images, gradient = state.loss_parts or ([t.operator.times(x) for t in smooth], None)
+        losses = [Tangent.of_smooth(*pair) for pair in zip(smooth, images, strict=True)]
+        tangents = [
+            Tangent(
+                terms[n], terms[n].operator.times(x), flat(state.splits[n]), flat(state.duals[n])
+            )
+            for n in self.numbers
+        ]
+        forces = [t.term.operator.transpose_times(t.dual) for t in tangents]
+        if gradient is None:
+            forces += [t.term.operator.transpose_times(t.dual) for t in losses]
+        else:
+            forces.append(gradient)
+        self.force = max(map(norm, forces), default=0.0)
+        return Iterate(x, losses, tangents, reduce(add, forces) if forces else 0 * x, 0.0)
 
-    def _slack(self, iteration: int, x: Array, residual: Array) -> float:
-        """Bound or estimate ⟨r, x − x*⟩, entry by entry so that the units of x cancel."""
-        if self.problem.loss.strong_convexity:
-            return inner(residual, residual) / (2 * self.problem.loss.strong_convexity)
-        while len(self.trail) > 1 and self.trail[1][0] <= iteration / 2:
-            del self.trail[0]
-        creep = _LEAST_CREEP + (_CREEP_ITERATIONS / max(iteration, 1)) ** 2
-        distance = _MOVE_FACTOR * np.abs(x - self.trail[0][1]) + creep * np.abs(x)
-        self.trail.append((iteration, x))
-        slack = inner(np.abs(residual), distance)
+    def _residuals(self, at: Iterate) -> tuple[float, float]:
+        """Return the relative sizes of Kx − z and of ∇loss + Σ Kᵀy."""
+        mismatch = np.hypot.reduce([0, *(norm(t.image - t.split) for t in at.terms)])
+        image = np.hypot.reduce([0, *(norm(t.image) for t in at.terms)])
+        self.largest_x = max(self.largest_x, norm(at.x))
+        self.largest_force = max(self.largest_force, self.force)
+        force = max(self.force, _VANISHING_SHARE * self.largest_force)
         return (
-            slack + _whole_range(x, residual, self.problem.shape[0]) if self.flat_faces else slack
+            ratio(mismatch, max(image, norm(at.x), _VANISHING_SHARE * self.largest_x)),
+            ratio(norm(self.bounds.tangent(at.residual)), force),
         )
 
-    def _price(self, x: Array, state: State) -> tuple[float, float, float]:
-        """Return the objective, what breaking the constraints is worth, and by how much."""
-        objective, excess, violation = self.problem.loss(x), 0.0, 0.0
-        for term, z, y in zip(self.problem.terms, state.splits, state.duals, strict=True):
-            if not term.weight:
-                continue
-            image = term.operator.times(x)
+    def _answer(self, x: Array, at: Iterate) -> _Answer:
+        is_same = np.array_equal(x, at.x)
+        objective = excess = violation = 0.0
+        for tangent in (*at.losses, *at.terms):
+            term = tangent.term
+            image = tangent.image if is_same else term.operator.times(x)
             if term.function.is_constraint:
                 nearest = term.function.minimise(image, np.ones(1))
-            elif np.isfinite(value := term.function(image)):
-                objective += term.weight * value
+            elif image is tangent.split or np.array_equal(image, tangent.split):
+                objective += tangent.value
+                continue
+            elif np.isfinite(height := value(term, image)) or tangent.split is tangent.image:
+                objective += height
                 continue
             else:  # Outside the penalty's domain.
-                nearest, objective = z, objective + term.weight * term.function(z)
+                nearest, objective = tangent.split, objective + tangent.value
             breach = np.abs(image - nearest)
             if breach.any():
-                excess += inner(np.abs(y), breach)
-                reach = max(self._uncancelled(term.operator, x), np.abs(image).max())
+                excess += inner(np.abs(tangent.dual), breach)
+                sizes = np.maximum(np.abs(x), _VANISHING_SHARE * self.largest_x / x.size**0.5)
+                reach = max(np.abs(self._uncancelled(term, sizes)).max(), np.abs(image).max())
                 violation = max(violation, ratio(breach.max(), reach))
-        return objective, excess, violation
+        if self.equations is not None and (breach := self.equations.project(x) - x).any():
+            excess += abs(inner(at.residual, breach))
+            violation = max(violation, ratio(np.abs(breach).max(), np.abs(x).max()))
+        return _Answer(x, objective, excess, violation)
 
-    def _uncancelled(self, operator: Operator, x: Array) -> float:
-        """Return about the size that Kx's entries would have if nothing in them cancelled."""
-        sizes = np.maximum(np.abs(x), _VANISHING_SHARE * self.largest_x / x.size**0.5)
-        signs = np.random.default_rng(0).uniform(-1, 1, x.size)
-        return float(np.abs(operator.times(signs * sizes)).max())
+    def _merit(self, bound: float) -> Any:
+        """Order answers by their error, with all those well within ``tol`` as equals."""
 
+        def merit(answer: _Answer) -> float:
+            error = ratio(abs(answer.objective - bound) + answer.excess, abs(bound))
+            return max(
+                np.nan_to_num(error, nan=np.inf),
+                answer.violation / _FEASIBILITY_SHARE,
+                self.tol / 4,
+            )
 
-def _whole_range(x: Array, residual: Array, n_rows: int) -> float:
-    """Return ⟨r, x − x*⟩ if each column of x might yet change by its own mean and spread."""
-    columns, forces = x.reshape(n_rows, -1), residual.reshape(n_rows, -1)
-    means = columns.mean(axis=0)
-    spread = np.abs(columns - means)
-    spread += spread.mean(axis=0)
-    return inner(np.abs(residual), flat(spread)) + inner(np.abs(forces.sum(axis=0)), np.abs(means))
+        return merit
+
+    def _error(self, answer: _Answer, at: Iterate, gap: float) -> float:
+        """Return the gap relative to the optimum, less what rounding accounts for."""
+        gap, size = gap + answer.excess, abs(answer.objective)
+        if self.tol * size < gap < 1e3 * self.rounding:
+            self.rounding = self._rounding(answer, at)
+            gap = max(gap - self.rounding, 0)
+        return max(ratio(gap, max(size - gap, size / 2)), answer.violation / _FEASIBILITY_SHARE)
+
+    def _rounding(self, answer: _Answer, at: Iterate) -> float:
+        """Measure how much the objective changes when each Kx is off in its last digits."""
+        sizes = np.abs(answer.x) + _ROUNDING * self.largest_x
+        total = 0.0
+        for tangent in (*at.losses, *at.terms):
+            is_exact = tangent.term.operator.times(answer.x) == 0  # As after polishing.
+            noise = _ROUNDING * self._uncancelled(tangent.term, sizes) * ~is_exact
+            change = abs(value(tangent.term, tangent.split + noise) - tangent.value)
+            total += inner(np.abs(tangent.dual), np.abs(noise)) + _ROUNDING * abs(tangent.value)
+            total += change if np.isfinite(change) else 0
+        return total
+
+    def _uncancelled(self, term: Term, sizes: Array) -> Array:
+        """Return entries about as large as those of Kx would be if nothing in them cancelled."""
+        return term.operator.times(self._signs * sizes)
+
+    @cached_property
+    def bounds(self) -> DualBounds:
+        """The source of lower bounds."""
+        return DualBounds(self.problem)
+
+    @cached_property
+    def _signs(self) -> Array:
+        return np.random.default_rng(0).uniform(-1, 1, self.problem.size)

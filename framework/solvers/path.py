@@ -8,16 +8,21 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..arrays import Indices, non_negative
+from ..operators.blocks import Part
 from ..operators.differences import Differences
 from ..problem import Problem
 from .driver import solve
+from .lam_max import lam_max, scaled_terms
 from .result import Result
+from .splitting import entries_of
 from .state import Engine
+
+_DEFAULT_RANGE, _DEFAULT_COUNT = 1e-3, 30
 
 
 def solve_path(
     problem: Problem,
-    lams: ArrayLike,
+    lams: ArrayLike | None = None,
     solver: Engine | None = None,
     *,
     tol: float = 1e-5,
@@ -28,15 +33,16 @@ def solve_path(
     Parameters
     ----------
     problem : Problem
-    lams : array_like
-        Each multiplies the problem's penalties. Constraints stay as they are.
+    lams : array_like, optional
+        Each multiplies the problem's penalties. The loss and the constraints stay as they are. By
+        default, 30 values that fall geometrically from `lam_max` to a thousandth of it.
     solver, tol, **options
         As for `solve`.
 
     Returns
     -------
     list of Result
-        In the order of ``lams``.
+        In the order of ``lams``, each with its ``lam``.
 
     Examples
     --------
@@ -45,13 +51,20 @@ def solve_path(
     >>> [result.x.round(1) for result in solve_path(problem, [8.0, 2.0])]
     [array([0.]), array([2.])]
     """
+    penalties = scaled_terms(problem)
+    if lams is None:
+        lams = lam_max(problem, solver) * np.geomspace(1, _DEFAULT_RANGE, _DEFAULT_COUNT)
     values = non_negative(lams, "lams")
     if values.ndim != 1:
         raise ValueError(f"lams must be a sequence of numbers, but has shape {values.shape}.")
-    order = np.argsort(values)
-    results = dict(
-        zip(order, follow_path(problem, values[order], solver, tol=tol, **options), strict=True)
-    )
+    # A support is cheapest to grow from zero, and groups on a graph to merge.
+    is_sparse = all(entries_of(problem.terms[number].operator) for number in penalties)
+    order = np.argsort(-values if is_sparse else values)
+    path = follow_path(problem, values[order], solver, tol=tol, **options)
+    # Each result's memory may hold a factorisation, so they are not all kept.
+    results = {
+        index: replace(result, memory=None) for index, result in zip(order, path, strict=True)
+    }
     return [results[index] for index in range(len(values))]
 
 
@@ -67,16 +80,15 @@ def follow_path(
     >>> next(result.objective for result in follow_path(problem, range(99)) if not result.x.any())
     9.0
     """
-    last_lam, result = 0.0, None
+    penalties, last_lam, result = scaled_terms(problem), 0.0, None
     for lam in non_negative(lams, "lams"):
         if result is not None and last_lam > 0 and np.isfinite(result.objective):
             # The dual of a penalty that is not at a kink grows with its weight.
-            factors = (
-                1 if term.function.is_constraint else lam / last_lam for term in problem.terms
-            )
+            factors = (lam / last_lam if n in penalties else 1 for n in range(len(problem.terms)))
             duals = tuple(map(np.multiply, factors, result.duals))
             options |= {"x0": None, "warm_start": replace(result, duals=duals)}
-        last_lam, result = lam, solve(problem.scaled(lam), solver, **options)
+        last_lam = float(lam)
+        result = replace(solve(problem.scaled(last_lam), solver, **options), lam=last_lam)
         yield result
 
 
@@ -94,6 +106,7 @@ def fused_groups(problem: Problem, result: Result) -> Indices:
     array([0, 0, 1, 1])
     """
     for term, split in zip(problem.terms, result.splits, strict=True):
-        if isinstance(term.operator, Differences):
-            return term.operator.groups(split)
+        operator = term.operator.operator if isinstance(term.operator, Part) else term.operator
+        if isinstance(operator, Differences):
+            return operator.groups(split)
     raise ValueError("The problem has no term on Differences(graph), so nothing is fused.")

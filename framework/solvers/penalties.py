@@ -4,19 +4,25 @@ Each term has one adaptive level, and its function shapes ρ across the rows. A 
 a stiff penalty where z is zero and a slack one elsewhere, which cuts the iterations several times.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from ..arrays import Array, inner, norm, ratio
+from ..linalg.systems import Inverse, Systems
 from ..operators.base import Operator
-from ..problem import Term
+from ..term import Term
+from .curvature import Weighted, by_rows, energy, hessian
+from .repair import Metric
 from .splitting import Splitting, stack
+from .state import State
+from .x_step import XStep
 
-_FIRST_REBALANCE = 8
+_FIRST_REBALANCE, _FIRST_WARM_REBALANCE = 8, 32
 _MAX_FACTOR = 10.0
-_MAX_DRIFT = 1e12
+_MAX_DRIFT, _MAX_URGENT = 1e12, 24
 # Much above the loss's curvature, a first penalty would drown the loss in rounding.
 _MAX_FIRST_RATIO = 1000.0
 _LEAST_SHARE = 1e-14
@@ -36,8 +42,19 @@ class Balance:
     """How far x should travel, over how far y does."""
 
 
+@dataclass(frozen=True)
+class Memory:
+    """What a warm start on the same operators can reuse, and the metric for the stopping test."""
+
+    key: Hashable
+    levels: Array
+    rows: list[Array]
+    metric: Metric
+    analysis: Any
+
+
 class Penalties:
-    """Penalties that are rebalanced at doubling intervals, so that the engines still converge.
+    """Penalties with their x-step, rebalanced at doubling intervals so that engines still converge.
 
     Attributes
     ----------
@@ -50,12 +67,50 @@ class Penalties:
     """
 
     def __init__(
-        self, splitting: Splitting, balance: Balance, x: Array, z: Array, y: Array
+        self,
+        splitting: Splitting,
+        balance: Balance,
+        start: State,
+        systems: Systems,
+        invert: Callable[[list[Weighted]], Inverse],
+        rho: float | None = None,
     ) -> None:
-        self.splitting, self.balance = splitting, balance
+        self.splitting, self.balance, self.systems = splitting, balance, systems
+        x, z, y = self.start = splitting.begin(start)
         self.due, self.anchor = _FIRST_REBALANCE, (x, y)
-        self.levels = self.first_levels = _first_levels(splitting, x, balance.first)
-        self._shape(z)
+        self.falling, self.n_urgent = np.zeros(len(splitting.terms), bool), 0
+        self.x_step = XStep(splitting.loss, x, invert)
+        self.key = self._key() if rho is None and self.x_step.is_quadratic else object()
+        earlier = start.memory if isinstance(start.memory, Memory) else None
+        systems.memory = earlier and earlier.analysis
+        if earlier and earlier.key == self.key:
+            self.levels = self.first_levels = earlier.levels
+            self.due = _FIRST_WARM_REBALANCE
+            self._store(earlier.rows, x, earlier.metric.inverse)
+        elif rho is None:
+            self.levels = self.first_levels = _first_levels(splitting, x, balance.first)
+            self._shape(x, z)
+        else:
+            self.levels = np.ones(len(splitting.terms))
+            self.fix(rho, x)
+
+    def _key(self) -> Hashable:
+        """Describe all that M depends on but the penalties."""
+        equations = self.splitting.equations
+        return (
+            self.balance,
+            self.systems.factorises,
+            equations and equations.normals.tobytes(),
+            [
+                (t.operator.key, t.weight, type(t.function), t.function.n_rows)
+                for t in self.splitting.terms
+            ],
+            [(operator.key, weights.tobytes()) for operator, weights in self.x_step.hessian],
+        )
+
+    def take_start(self) -> tuple[Array, Array, Array]:
+        """Hand over x, z and y, which on large problems are worth freeing."""
+        return vars(self).pop("start")
 
     @property
     def parts(self) -> list[tuple[Operator, Array]]:
@@ -68,35 +123,49 @@ class Penalties:
         pushed = ((y - self.anchor[1]) ** 2 + (_ROUNDING * y) ** 2) / self.rho
         for (term, push), rows in zip(self.splitting.each(pushed), self.rows, strict=True):
             rounding = _ROUNDING**2 * inner(x, x) * rows.mean()
-            energy = self.balance.energy(term.operator, rows, moved) + rounding
-            lead = ratio(push.sum(), energy) ** 0.5
+            travelled = self.balance.energy(term.operator, rows, moved) + rounding
+            lead = ratio(push.sum(), travelled) ** 0.5
             # Only a stiff enough penalty keeps a term stable that is not convex.
             least = 1 / _MAX_FACTOR if term.function.convex else 1.0
             factors.append(min(max(self.balance.travel * lead, least), _MAX_FACTOR))
-        limits = self.first_levels / _MAX_DRIFT, self.first_levels * _MAX_DRIFT
+        limits = self.first_levels / _MAX_DRIFT**2, self.first_levels * _MAX_DRIFT
         self.levels = np.clip(self.levels * np.nan_to_num(factors, nan=1.0), *limits)
-        self.due, self.anchor = 2 * self.due, (x, y)
-        self._shape(z)
+        # A level that is still far out is corrected again soon, which can happen only so often.
+        falling = np.array(factors) <= 1 / _MAX_FACTOR
+        is_urgent = (
+            falling & self.falling & (self.levels > limits[0])
+        ).any() and self.n_urgent < _MAX_URGENT
+        self.falling, self.n_urgent = falling, self.n_urgent + is_urgent
+        self.due, self.anchor = self.due + (_FIRST_REBALANCE if is_urgent else self.due), (x, y)
+        self._shape(x, z)
 
-    def fix(self, rho: float) -> None:
+    def fix(self, rho: float, x: Array) -> None:
         """Give every row this penalty."""
-        self._store([np.array([rho])] * len(self.levels))
+        self._store([np.array([rho])] * len(self.levels), x)
 
-    def _shape(self, z: Array) -> None:
+    def _shape(self, x: Array, z: Array) -> None:
         pairs = zip(self.splitting.each(z), self.levels, strict=True)
-        self._store([_row_penalties(term, part, level) for (term, part), level in pairs])
+        self._store([_row_penalties(term, part, level) for (term, part), level in pairs], x)
 
-    def _store(self, rows: list[Array]) -> None:
+    def _store(self, rows: list[Array], x: Array, inverse: Inverse | None = None) -> None:
         pairs = list(zip(self.splitting.terms, rows, strict=True))
         self.rows, self.steps = rows, [term.weight / rho for term, rho in pairs]
         self.rho = stack([np.repeat(rho, t.operator.shape[0] // len(rho)) for t, rho in pairs])
+        vars(self).pop("memory", None)  # It holds the old factor.
+        if inverse is None:
+            self.x_step.set_penalties(self.parts, x)
+        else:
+            self.x_step.inverse = inverse
+        weights = [np.zeros(1)] * len(self.splitting.problem.terms)
+        for number, rho in zip(self.splitting.numbers, rows, strict=False):
+            weights[number] = rho
+        metric = Metric(weights, self.x_step.inverse)
+        self.memory = Memory(self.key, self.levels, rows, metric, self.systems.memory)
 
 
 def _row_penalties(term: Term, z: Array, level: float) -> Array:
-    rho = term.weight * term.function.stiffness(z, level)
-    if not term.operator.weighs(len(rho)):
-        rho = rho.mean(keepdims=True)
-    return np.asarray(np.maximum(rho, _LEAST_SHARE * rho.max()))
+    _, rho = by_rows(term.operator, term.weight * term.function.stiffness(z, level))
+    return np.where(rho > 0, rho, _LEAST_SHARE * rho.min(where=rho > 0, initial=level))
 
 
 def _first_levels(splitting: Splitting, x: Array, boldness: float) -> Array:
@@ -104,8 +173,7 @@ def _first_levels(splitting: Splitting, x: Array, boldness: float) -> Array:
     loss = splitting.problem.loss
     probe = np.random.default_rng(0).uniform(-1, 1, x.size)
     probe /= norm(probe)
-    operator, curvature = loss.hessian(x)
-    curvature *= norm(operator.times(probe)) ** 2
+    curvature = energy(hessian(loss, x), probe)
     slope, levels = norm(loss.grad(x)), []
     step = slope / curvature if curvature else 0.0
     length = step or norm(x) or _distance_to_minimisers(splitting) or x.size**0.5

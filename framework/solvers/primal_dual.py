@@ -7,12 +7,13 @@ from itertools import count
 from ..linalg.costs import has_small_gram
 from ..linalg.systems import Systems, bounded_energy
 from ..problem import BlockProblem, Problem
+from ..term import Term
+from .curvature import has_curvature
 from .halpern import Halpern
 from .needs import require_convex, require_terms
 from .penalties import Balance, Penalties
-from .splitting import Splitting
+from .splitting import Splitting, is_denoising
 from .state import State
-from .x_step import XStep
 
 _BALANCE = Balance(bounded_energy, first=1.0, travel=1.3)
 # A strongly convex loss holds x in place, so the dual can afford longer steps.
@@ -56,28 +57,32 @@ class PrimalDual:
     def states(self, problem: Problem | BlockProblem, start: State) -> Iterator[State]:
         """Yield the state after each iteration."""
         problem = require_convex(require_terms(problem, self), self)
-        exact = problem.loss.is_quadratic and has_small_gram(problem.loss.hessian(start.x)[0])
-        splitting = Splitting(problem, None if exact else problem.loss.as_term())
-        x, z, y = splitting.begin(start)
-        balance = _STRONG_BALANCE if problem.loss.strong_convexity else _BALANCE
-        penalties = Penalties(splitting, balance, x, z, y)
-        x_step = XStep(
-            splitting.loss, x, penalties.parts, Systems(x.size, splitting.equations).bound
-        )
-        alpha = min(self.relaxation, 2 if splitting.loss.is_quadratic else _SMOOTH_RELAXATION)
-        point = Halpern(x, y / penalties.rho, alpha)
+        splitting = Splitting.moving(problem, _needs_split)
+        balance = _STRONG_BALANCE if is_denoising(problem) else _BALANCE
+        systems = Systems(problem.size, splitting.equations)
+        penalties = Penalties(splitting, balance, start, systems, systems.bound)
+        x, z, y = penalties.take_start()
+        alpha = min(self.relaxation, 2 if penalties.x_step.is_quadratic else _SMOOTH_RELAXATION)
+        halpern = Halpern(x, y / penalties.rho, relaxation=alpha)
 
         for iteration in count(1):
-            x = x_step(point.primal, splitting.adjoint(penalties.rho * point.dual))
-            v = splitting.apply(2 * x - point.primal) + point.dual
+            last_x, last_u = halpern.point
+            x = penalties.x_step(last_x, splitting.adjoint(penalties.rho * last_u))
+            v = splitting.apply(2 * x - last_x) + last_u
             z = splitting.prox(v, penalties.steps)
             u = v - z
-            yield splitting.state(x, lambda: (z, penalties.rho * u))  # noqa: B023
+            yield splitting.state(x, lambda: (z, penalties.rho * u), penalties.memory)  # noqa: B023
 
             if iteration < penalties.due:
-                point.advance(x, u, penalties.rho)
+                halpern.advance(x, u, rho=penalties.rho)
             else:
                 y = penalties.rho * u
                 penalties.rebalance(x, z, y)
-                x_step.set_penalties(penalties.parts)
-                point.restart(x, y / penalties.rho)
+                halpern.restart(x, y / penalties.rho)
+
+
+def _needs_split(term: Term) -> bool:
+    """Whether a term of the loss has a prox, and a Hessian that the x-step cannot hold exactly."""
+    return has_curvature(term) and not (
+        term.function.is_quadratic and has_small_gram(term.operator)
+    )

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from ..arrays import inner
 from ..problem import BlockProblem, Problem
+from .curvature import is_quadratic
 from .forward_backward import DirectStep, DualLoopStep, has_direct_prox, next_momentum
 from .needs import require_convex, require_terms
 from .state import State
@@ -65,7 +66,7 @@ class ProximalGradient:
                 momentum = 1.0
             momentum, beta = next_momentum(momentum)
             v = state.x + beta * move
-            if loss.is_quadratic:  # Its gradient is affine, which saves computing it.
+            if is_quadratic(loss):  # Its gradient is affine, which saves computing it.
                 v_gradient = next_gradient + beta * (next_gradient - gradient)
             elif loss(v) < float("inf"):
                 v_gradient = loss.grad(v)

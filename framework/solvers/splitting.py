@@ -11,37 +11,41 @@ import numpy as np
 from ..arrays import Array
 from ..losses.base import Loss
 from ..operators.base import Operator
+from ..operators.blocks import Part
 from ..operators.identity import Identity
-from ..problem import Problem, Term
+from ..problem import Problem
 from ..prox.affine_set import AffineSet
-from ..prox.base import Prox
+from ..term import Term
 from .state import State
 
 
 class Splitting:
     """The terms that need a split variable, and the loss and equations that stay with x.
 
-    Terms that vanish are left out. Given as ``loss_term``, the loss becomes the last term.
+    Terms that vanish are left out. The ``moved`` terms come last, and stand for what the problem's
+    loss has beyond ``loss``.
     """
 
-    def __init__(self, problem: Problem, loss_term: tuple[Prox, Operator] | None = None) -> None:
-        self.problem, self.loss = problem, problem.loss
+    def __init__(
+        self, problem: Problem, loss: Loss | None = None, moved: Sequence[Term] = ()
+    ) -> None:
+        self.problem, self.loss = problem, loss or problem.loss
+        self.kept, self.equations = kept_equations(problem)
         self.numbers = [
             number
             for number, term in enumerate(problem.terms)
-            if term.weight and not term.function.vanishes and term.operator.shape[0]
+            if number != self.kept and not _vanishes(term)
         ]
-        self.kept = next((n for n in self.numbers if _are_equations(problem.terms[n])), None)
-        self.equations: AffineSet | None = None
-        if self.kept is not None:
-            self.equations = problem.terms[self.kept].function
-            self.numbers.remove(self.kept)
         self.terms = [problem.terms[number] for number in self.numbers]
-        if loss_term is not None and not loss_term[0].vanishes:
-            self.terms.append(Term(*loss_term))
-            self.loss = Loss()
+        self.terms += [term for term in moved if not _vanishes(term)]
         ends = accumulate((term.operator.shape[0] for term in self.terms), initial=0)
         self.slices = [slice(*bounds) for bounds in pairwise(ends)]
+
+    @classmethod
+    def moving(cls, problem: Problem, moves: Callable[[Term], bool]) -> "Splitting":
+        """Give a split variable to those terms of the loss for which ``moves`` is true."""
+        staying = [term for term in problem.loss.terms if not moves(term)]
+        return cls(problem, Loss(staying), [term for term in problem.loss.terms if moves(term)])
 
     def apply(self, x: Array) -> Array:
         """Return Kx."""
@@ -67,7 +71,7 @@ class Splitting:
         splits, duals = ([given[n] for n in self.numbers] for given in (start.splits, start.duals))
         for term in self.terms[len(splits) :]:
             splits.append(term.operator.times(x))
-            duals.append(term.function.grad(splits[-1]))
+            duals.append(term.weight * term.function.grad(splits[-1]))
         return x, stack(splits), stack(duals)
 
     def state(self, x: Array, pair: Callable[[], tuple[Array, Array]], memory: Any = None) -> State:
@@ -80,9 +84,9 @@ class Splitting:
         for number, term in enumerate(self.problem.terms):
             splits.append(z[places[number]] if number in places else term.operator.times(x))
             duals.append(y[places[number]] if number in places else np.zeros_like(splits[-1]))
-            if number == self.kept:  # The equations take up whatever force is normal to them.
-                force = self.loss.grad(x) + self.adjoint(y)
-                duals[-1] = term.function.tangent(force) - force
+            if number == self.kept:  # The equations' multiplier is the normal part of the gradient.
+                gradient = self.loss.grad(x) + self.adjoint(y)
+                duals[-1] = term.function.tangent(gradient) - gradient
         return splits, duals
 
 
@@ -107,5 +111,31 @@ def stack(parts: Sequence[Array]) -> Array:
     return parts[0] if len(parts) == 1 else np.concatenate([np.empty(0), *parts])
 
 
-def _are_equations(term: Term) -> bool:
-    return isinstance(term.function, AffineSet) and isinstance(term.operator, Identity)
+def entries_of(operator: Operator) -> slice | None:
+    """Return the slice of x that the operator copies, or None if it does more."""
+    if isinstance(operator, Part):
+        return operator.columns if isinstance(operator.operator, Identity) else None
+    return slice(None) if isinstance(operator, Identity) else None
+
+
+def kept_equations(problem: Problem) -> tuple[int | None, AffineSet | None]:
+    """Return the number and the function of the first `AffineSet` on x itself, if there is one."""
+    for number, term in enumerate(problem.terms):
+        if isinstance(term.function, AffineSet) and isinstance(term.operator, Identity):
+            return number, term.function
+    return None, None
+
+
+def is_denoising(problem: Problem) -> bool:
+    """Whether the loss has a quadratic in x itself, which holds every entry in place."""
+    return any(
+        isinstance(term.operator, Identity)
+        and term.function.is_quadratic
+        and term.weight * term.function.curvature(np.zeros(problem.size)).min() > 0
+        for term in problem.loss.terms
+    )
+
+
+def _vanishes(term: Term) -> bool:
+    size = term.operator.shape[0]
+    return not (term.weight and size and term.function.stiffness(np.zeros(size), 1.0).any())

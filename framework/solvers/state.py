@@ -21,6 +21,14 @@ class State:
         For each term, a subgradient at z. If z = prox(v, τ), then (v − z) / τ is one.
     memory : object, optional
         Anything that the engine wants back at a warm start, such as its step sizes.
+    due : bool, optional
+        Whether to test this state for convergence. By default the driver decides.
+    loss_parts : (sequence of ndarray, ndarray), optional
+        Ax for each term of the loss, and the loss's gradient, if the engine has them at hand.
+    gap : (float, float), optional
+        The objective at a feasible x and a duality gap, if the engine has them at hand.
+    tol : float
+        On the starting state, the tolerance of the solve.
 
     Examples
     --------
@@ -33,6 +41,10 @@ class State:
     splits: Sequence[Array] = ()
     duals: Sequence[Array] = ()
     memory: Any = None
+    due: bool | None = None
+    loss_parts: tuple[Sequence[Array], Array] | None = None
+    gap: tuple[float, float] | None = None
+    tol: float = 1e-5
 
 
 class Engine(Protocol):

@@ -17,12 +17,12 @@ _NEARLY_FEASIBLE = 100
 class StationarityTest:
     """Assesses the iterates of one solve, in order."""
 
-    def __init__(self, problem: BlockProblem, start: State, tol: float) -> None:
-        self.problem, self.tol = problem, tol
+    def __init__(self, problem: BlockProblem, start: State) -> None:
+        self.problem, self.tol = problem, start.tol
         self.scale = problem.scale or norm(problem.residual(start.x))
         self.earlier: tuple[int, dict[str, Any]] | None = None
 
-    def __call__(self, iteration: int, state: State) -> Assessment:
+    def __call__(self, iteration: int, state: State, is_last: bool = False) -> Assessment:
         """Assess the state after this many iterations."""
         residual = norm(state.splits[0] if state.splits else self.problem.residual(state.x))
         objective = float(self.problem.objective(state.x))

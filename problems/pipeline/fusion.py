@@ -1,14 +1,16 @@
 """The first half of every sum-of-norms estimator: the groups that fuse along a short λ path."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from proxfuse import Array, Indices, Problem, follow_path, fused_groups, non_negative, solve
+from proxfuse import Array, Engine, Indices, Problem, follow_path, fused_groups, non_negative, solve
 
 # Groups that are worth fitting appear within this factor below the λ that fuses everything.
 _PATH_RANGE = 300
+# Groups settle long before this, also on data so exact that rounding keeps the gap from closing.
+_MAX_ITER = 1000
 _AMPLE_MARGIN, _LEAST_LOAD = 100, 1e-12
 
 
@@ -30,12 +32,29 @@ class FusionPath:
 
 
 def fusion_path(
-    problem: Problem, lams: ArrayLike | None = None, *, n_lams: int = 8, tol: float = 1e-3
+    problem: Problem,
+    lams: ArrayLike | None = None,
+    *,
+    n_lams: int = 8,
+    tol: float = 1e-3,
+    solver: Engine | None = None,
+    reweight: int = 0,
 ) -> tuple[Array, Indices]:
     """Return ascending values of λ, and for each a row that labels the samples' fused groups.
 
-    ``problem`` is built with ``lam=1`` and has its sum of norms as the first term. Without
-    ``lams``, they rise geometrically to about where each component of the graph becomes one group.
+    Parameters
+    ----------
+    problem : Problem
+        Built with ``lam=1``, and with its sum of norms as the first term.
+    lams : array_like, optional
+        By default ``n_lams`` values, which rise geometrically to about where each component of
+        the graph becomes one group.
+    n_lams : int
+    tol, solver
+        As for `solve`.
+    reweight : int
+        Rounds at each λ that divide each edge's weight by 1 + ‖z‖ / s, where s is the mean of the
+        differences that are not zero. That minimises a log penalty, and gives cleaner groups.
 
     Examples
     --------
@@ -46,27 +65,53 @@ def fusion_path(
     [[0, 1, 2], [0, 0, 1], [0, 0, 0]]
     """
     if lams is None:
-        lams = fusing_lam(problem) * np.geomspace(1 / _PATH_RANGE, 1, n_lams)
+        lams = fusing_lam(problem, solver) * np.geomspace(1 / _PATH_RANGE, 1, n_lams)
     lams = np.sort(np.atleast_1d(non_negative(lams, "lam")))
-    groupings = [fused_groups(problem, result) for result in follow_path(problem, lams, tol=tol)]
+    groupings = []
+    for result in follow_path(problem, lams, solver, tol=tol, callback=_is_enough):
+        fusion, *others = problem.scaled(result.lam).terms
+        for _ in range(reweight):
+            if not (sizes := fusion.function.magnitudes(result.splits[0])).any():
+                break
+            weights = fusion.function.weights / (1 + sizes / sizes[sizes > 0].mean())
+            lighter = replace(fusion, function=fusion.function.with_weights(weights))
+            result = solve(
+                problem.with_parts(terms=[lighter, *others]),
+                solver,
+                tol=tol,
+                warm_start=result,
+                callback=_is_enough,
+            )
+        groupings.append(fused_groups(problem, result))
     return lams, np.array(groupings)
 
 
-def fusing_lam(problem: Problem) -> float:
+def _is_enough(n_iter: int, state: object) -> bool:
+    return n_iter >= _MAX_ITER
+
+
+def fusing_lam(problem: Problem, solver: Engine | None = None) -> float:
     """Estimate the least λ at which each component of the graph is one group.
 
-    With everything fused, each edge's dual is the force through it. The forces of least energy
-    peak at single edges, while a cut shares them out, so a high quantile stands for the cut.
+    With everything fused, the edges' duals are a flow. The flow of least energy peaks at single
+    edges, while a cut shares it out, so a high quantile stands for the cut. This takes one rough
+    solve, where `lam_max` takes several exact ones.
     """
-    weights = problem.terms[0].function.weights * problem.terms[0].weight
+    fusion = problem.terms[0]
+    n_edges, size = fusion.operator.dimsd[0], fusion.operator.shape[0]
+    if not n_edges:
+        return 1.0
+    # At zero, a norm's stiffness is the weight of each of its groups.
+    slopes = fusion.weight * fusion.function.stiffness(np.zeros(size), 1.0)
+    weights = np.repeat(slopes, size // len(slopes)).reshape(n_edges, -1).mean(axis=1)
     if not weights.any():
         return 1.0
-    # No cut needs to hold back more than the loss's whole pull.
-    pull = sum(np.abs(problem.loss.grad(np.full(problem.shape, v))).sum() for v in (0.0, 1.0))
+    # No cut needs to hold back more than the loss's whole gradient.
+    pull = sum(np.abs(problem.loss.grad(np.full(problem.size, v))).sum() for v in (0.0, 1.0))
     ample = (pull or 1.0) / weights.mean()
-    rigid = solve(problem.scaled(_AMPLE_MARGIN * ample), tol=1e-2)
-    forces = np.linalg.norm(rigid.duals[0].reshape(len(weights), -1), axis=1)[weights > 0]
+    rigid = solve(problem.scaled(_AMPLE_MARGIN * ample), solver, tol=1e-2, callback=_is_enough)
+    flows = np.linalg.norm(rigid.duals[0].reshape(len(weights), -1), axis=1)[weights > 0]
     weights = weights[weights > 0]
-    load = np.quantile(forces / weights, 0.98, weights=weights, method="inverted_cdf")
-    # Where one model fits a whole component exactly, the forces are only rounding.
+    load = np.quantile(flows / weights, 0.98, weights=weights, method="inverted_cdf")
+    # Where one model fits a whole component exactly, the flows are only rounding.
     return float(max(load, _LEAST_LOAD * ample))

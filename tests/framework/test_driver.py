@@ -28,7 +28,6 @@ def nearest_non_negative(y):
     [
         ({"max_iter": 3}, pf.Status.MAX_ITER),
         ({"max_time": 0}, pf.Status.MAX_TIME),
-        ({"callback": lambda n_iter, state: n_iter == 3}, pf.Status.CALLBACK),
     ],
 )
 def test_stopping_early_warns_and_says_why(options, status):
@@ -37,6 +36,11 @@ def test_stopping_early_warns_and_says_why(options, status):
     assert (result.status, result.converged) == (status, False)
     assert result.n_iter <= 3
     assert result.objective == pytest.approx(PROBLEM.objective(result.x))
+
+
+def test_stopping_by_the_callback_is_no_warning():
+    result = pf.solve(PROBLEM, callback=lambda n_iter, state: n_iter == 3)
+    assert (result.status, result.n_iter) == (pf.Status.CALLBACK, 3)
 
 
 @pytest.mark.parametrize("engine", ENGINES)

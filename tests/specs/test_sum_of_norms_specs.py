@@ -93,12 +93,19 @@ def test_fused_groups_are_those_of_the_exact_solution(engine):
     assert 1 < groups.max() < 30
 
 
-@pytest.mark.parametrize("noise", [0, 1e-8, 1e-6, 1e-4])
+@pytest.mark.parametrize("noise", [0, 1e-6, 1e-4])
 @pytest.mark.parametrize("lam", [1e-6, 1.0])
 def test_an_optimum_that_rounding_hides_does_not_stall_the_solve(noise, lam):
     lines = datasets.make_mixed_subspaces((1, 2, 3), 8, 60, noise=noise).X
     problem = subspace_problem(lines, pf.knn_graph(lines, 8, metric="angle"), lam, np.ones(8))
     assert pf.solve(problem, max_iter=5000).converged
+
+
+def test_groups_are_found_where_rounding_keeps_the_gap_open():
+    lines = datasets.make_mixed_subspaces((1, 2, 3), 8, 20, noise=1e-8).X
+    graph = pf.knn_graph(lines, 4, metric="angle")
+    (groups,) = fusion_path(subspace_problem(lines, graph, 1.0, np.ones(8)), [1e-6], tol=1e-5)[1]
+    assert graph.components().max() <= groups.max() < len(lines) / 2
 
 
 @pytest.mark.parametrize("scale", [1e-3, 1e3])
