@@ -51,6 +51,7 @@ class Memory:
     rows: list[Array]
     metric: Metric
     analysis: Any
+    __reduce__ = Metric.__reduce__
 
 
 class Penalties:

@@ -21,6 +21,10 @@ class Metric:
     weights: Sequence[Array]
     inverse: Callable[[Array], Array]
 
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        """Pickle as None, so that a `Result` travels without its factorisation."""
+        return type(None), ()
+
 
 @dataclass(frozen=True)
 class Repair:

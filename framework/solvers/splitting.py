@@ -1,7 +1,7 @@
 """A problem as the engines see it: loss(x) + g(z) with z = Kx, all the terms stacked."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property, reduce
+from functools import reduce
 from itertools import accumulate, pairwise
 from operator import add
 from typing import Any
@@ -16,7 +16,7 @@ from ..operators.identity import Identity
 from ..problem import Problem
 from ..prox.affine_set import AffineSet
 from ..term import Term
-from .state import State
+from .state import LazyState, State
 
 
 class Splitting:
@@ -76,7 +76,7 @@ class Splitting:
 
     def state(self, x: Array, pair: Callable[[], tuple[Array, Array]], memory: Any = None) -> State:
         """Describe an iterate by the problem's own terms. ``pair`` gives z and y when asked."""
-        return _LazyState(x, memory, lambda: self._by_term(x, *pair()))
+        return LazyState(x, memory, lambda: self._by_term(x, *pair()))
 
     def _by_term(self, x: Array, z: Array, y: Array) -> tuple[list[Array], list[Array]]:
         places = dict(zip(self.numbers, self.slices, strict=False))
@@ -88,22 +88,6 @@ class Splitting:
                 gradient = self.loss.grad(x) + self.adjoint(y)
                 duals[-1] = term.function.tangent(gradient) - gradient
         return splits, duals
-
-
-class _LazyState(State):
-    """Most states are never tested, so their splits and duals are made on demand."""
-
-    _pairs: Callable[[], tuple[list[Array], list[Array]]]
-
-    def __init__(self, x: Array, memory: Any, pairs: Callable[[], Any]) -> None:
-        vars(self).update(x=x, memory=memory, _pairs=pairs)
-
-    @cached_property
-    def _both(self) -> tuple[list[Array], list[Array]]:
-        return self._pairs()
-
-    splits = property(lambda self: self._both[0])
-    duals = property(lambda self: self._both[1])
 
 
 def stack(parts: Sequence[Array]) -> Array:

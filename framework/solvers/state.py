@@ -1,7 +1,8 @@
 """What an engine and the driver exchange."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Protocol
 
 from ..arrays import Array
@@ -45,6 +46,24 @@ class State:
     loss_parts: tuple[Sequence[Array], Array] | None = None
     gap: tuple[float, float] | None = None
     tol: float = 1e-5
+
+
+class LazyState(State):
+    """A state whose splits and duals are made on demand, since most states are never tested."""
+
+    _pairs: Callable[[], tuple[Sequence[Array], Sequence[Array]]]
+
+    def __init__(
+        self, x: Array, memory: Any, pairs: Callable[[], Any], due: bool | None = None
+    ) -> None:
+        vars(self).update(x=x, memory=memory, _pairs=pairs, due=due)
+
+    @cached_property
+    def _both(self) -> tuple[Sequence[Array], Sequence[Array]]:
+        return self._pairs()
+
+    splits = property(lambda self: self._both[0])
+    duals = property(lambda self: self._both[1])
 
 
 class Engine(Protocol):
