@@ -134,7 +134,7 @@ def surfaces_without_fusion(options):
     """The same search, from the cells of k-means instead of the fused groups."""
 
     def cells(problem):
-        X = problem.loss.operator.regressors[:, -3:-1]
+        X = problem.loss.terms[0].operator.regressors[:, -3:-1]
         counts = len(X) // np.array([10, 20, 40])
         return None, [KMeans(count, n_init=1, random_state=0).fit_predict(X) for count in counts]
 

@@ -52,7 +52,7 @@ def kernels(n_samples):
         "differences": lambda: term.operator.times(x),
         "their adjoint": lambda: term.operator.transpose_times(z),
         "group prox": lambda: term.function.minimise(z, steps),
-        "row products": lambda: problem.loss.operator.times(x),
+        "row products": lambda: problem.loss.terms[0].operator.times(x),
         "plain copy": copy,
     }
     report = []

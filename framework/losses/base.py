@@ -13,7 +13,6 @@ from scipy.optimize import minimize
 
 from ..arrays import Array, flat
 from ..operators.foreign import OperatorLike
-from ..operators.identity import Identity
 from ..prox.composed import Composed
 from ..prox.misfits import check_predictions
 from ..prox.smooth import Smooth
@@ -68,56 +67,6 @@ class Loss(pyproximal.ProxOperator):
         options = {"ftol": 0, "gtol": 0}
         found = minimize(cost, 0 * point, jac=True, method="L-BFGS-B", options=options)
         return np.asarray((point + found.x).reshape(np.shape(x)))
-
-    # TRANSITION: what the old solvers ask.
-    non_negative = property(lambda s: all(hasattr(t.function, "peak_curvature") for t in s.terms))
-    is_quadratic = property(
-        lambda s: (
-            not s.terms
-            or (
-                len(s.terms) == 1
-                and s.terms[0].function.is_quadratic
-                and len(s.terms[0].function.curvature(np.zeros(1))) == 1
-            )
-        )
-    )
-    operator = property(lambda s: s.terms[0].operator)
-    strong_convexity = property(
-        lambda s: (
-            s.hessian(None)[1]
-            if s.terms and s.is_quadratic and isinstance(s.operator, Identity)
-            else 0.0
-        )
-    )
-
-    def as_term(self) -> Any:
-        """Return (g, A)."""
-        if (
-            len(self.terms) == 1
-            and self.terms[0].weight == 1
-            and hasattr(self.terms[0].function, "weights")
-        ):
-            return self.terms[0].function, self.operator
-        return None
-
-    def hessian(self, x: Any) -> Any:
-        """Return (A, c)."""
-        if not self.terms:
-            return Identity(x.shape), 0.0
-        term = self.terms[0]
-        if self.is_quadratic:
-            return term.operator, term.weight * term.function.curvature(np.zeros(1))[0]
-        if len(self.terms) == 1 and hasattr(term.function, "peak_curvature"):
-            return (
-                term.operator,
-                term.weight * term.function.weights.max() * term.function.peak_curvature,
-            )
-        gradient, length = self.grad(x), 1e-4 * (np.linalg.norm(x) or 1.0)
-        change = np.random.default_rng(0).standard_normal(x.size)
-        for _ in range(4):
-            change = self.grad(x + change * length / (np.linalg.norm(change) or 1.0)) - gradient
-        curvature = np.linalg.norm(change) / length
-        return Identity(x.shape), curvature if 0 < curvature < np.inf else 1.0
 
 
 class DataFit(pyproximal.ProxOperator):

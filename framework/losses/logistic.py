@@ -43,8 +43,6 @@ def signs(labels: Array) -> Array:
 class LogisticMisfit(Misfit):
     """ℓ = log(1 + exp(−yz)) for labels y = ±1."""
 
-    peak_curvature = 0.25  # TRANSITION
-
     def __init__(self, y: ArrayLike, weight: ArrayLike) -> None:
         super().__init__(y, weight)
         self.targets = signs(self.targets)

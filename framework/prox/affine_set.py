@@ -27,8 +27,6 @@ class AffineSet(Constraint):
            [ 1.5, -0.5]])
     """
 
-    flat_faces = False  # TRANSITION
-
     def __init__(self, A: ArrayLike, b: ArrayLike) -> None:
         super().__init__()
         matrix = np.atleast_2d(finite_array(A, "A", ndim=(1, 2))).astype(np.float64)

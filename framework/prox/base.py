@@ -30,8 +30,6 @@ class Prox(pyproximal.ProxOperator):
     convex = True
     is_constraint = False
     """Whether the function is zero on a set and infinite outside it."""
-    non_negative = flat_faces = True  # TRANSITION
-    vanishes = False  # TRANSITION
     n_rows = 1
     """The function is a sum over this many equal slices, each of which may have its own step."""
 

@@ -15,6 +15,8 @@ from .group_norm import kink_stiffness
 # Without homogeneity each distinct step costs a call, so penalties are rounded to a few powers.
 _LEVEL_RATIO, _N_LEVELS = 8.0, 6
 _GAUGE_STEPS = 30
+# A slope is measured on a move of 1e-6, so below this share of the largest it is rounding.
+_ZERO_SLOPE = 1e-9
 
 
 def black_box(function: Any, shape: tuple[int, ...], convex: bool, by_entries: bool) -> Prox:
@@ -54,8 +56,6 @@ class Foreign(Prox):
     prox(v, τ) = τ·prox(v / τ, 1), and its conjugate and gauge follow from its prox.
     """
 
-    non_negative = False  # TRANSITION
-
     def __init__(
         self, function: Any, shape: tuple[int, ...], convex: bool, by_entries: bool
     ) -> None:
@@ -79,6 +79,7 @@ class Foreign(Prox):
                 pulls = (v - self._prox(v, 1e-6 * step) for v in (x, -x))
                 width = size // n_rows
                 self.slopes = np.maximum(*(row_norms(p, width) for p in pulls)) / (1e-6 * step)
+                self.slopes *= self.slopes > _ZERO_SLOPE * self.slopes.max()
                 self.slopes /= width**0.5 if self.entrywise else 1
                 self.n_rows = n_rows if self.homogeneous else 1
 
@@ -130,7 +131,7 @@ class Foreign(Prox):
         largest = level * self.slopes.max()
         shares = kink_stiffness(self.slopes, distances, level) / largest
         if self.homogeneous:
-            return np.asarray(largest * np.maximum(shares, ROUNDING))
+            return np.asarray(largest * shares)
         powers = np.rint(
             np.log(shares.clip(_LEVEL_RATIO ** (1 - _N_LEVELS))) / np.log(_LEVEL_RATIO)
         )

@@ -31,8 +31,6 @@ class GroupL2(GroupNorm):
     (9.0, 5.0)
     """
 
-    flat_faces = False  # TRANSITION
-
     def norms(self, groups: Array) -> Array:
         """Return the Euclidean norm of each row."""
         return row_norms(groups, groups.shape[1])

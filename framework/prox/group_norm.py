@@ -57,14 +57,12 @@ class GroupNorm(Prox):
         self.given = non_negative(weights, f"The weights of {type(self).__name__}")
         self.weights, self.n_rows, self.axis = self.given.ravel(), self.given.size, axis
         self.groups = None if groups is None else [indices(g, "Each of groups") for g in groups]
-        self.vanishes = not self.weights.any()  # TRANSITION
 
     def with_weights(self, weights: Array) -> Self:
         """Return the same norm on as many consecutive groups as there are weights."""
         other = copy(self)
         other.given, other.weights, other.n_rows = weights, weights, len(weights)
         other.groups = other.axis = None
-        other.vanishes = self.vanishes and not weights.any()  # TRANSITION
         return other
 
     def for_shape(self, shape: tuple[int, ...]) -> Prox:
@@ -188,13 +186,10 @@ class Grouped(Prox):
         The entries that are in no group.
     """
 
-    flat_faces = False  # TRANSITION
-
     def __init__(self, blocks: Sequence[tuple[Indices, GroupNorm]], size: int) -> None:
         super().__init__()
         self.blocks, self.size = blocks, size
         self.weights = np.concatenate([norm.weights for _, norm in blocks])
-        self.vanishes = not self.weights.any()  # TRANSITION
         counts = np.bincount(self.entries, minlength=size)
         self.free, self.overlaps = np.flatnonzero(counts == 0), bool(counts.max() > 1)
 

@@ -85,7 +85,7 @@ def check_predictions(predictions: tuple[int, ...], targets: tuple[int, ...]) ->
 class SquareMisfit(Misfit):
     """ℓ = (z − y)²."""
 
-    is_quadratic, peak_curvature = True, 2.0
+    is_quadratic = True
 
     def __call__(self, z: ArrayLike) -> float:
         """Return the weighted sum."""
@@ -112,8 +112,6 @@ class SquareMisfit(Misfit):
 
 class HuberMisfit(Misfit):
     """ℓ = r² where the residual r = z − y is within ±δ, and 2δ|r| − δ² beyond."""
-
-    peak_curvature = 2.0
 
     def __init__(self, y: ArrayLike, weight: ArrayLike, delta: float) -> None:
         super().__init__(y, weight)

@@ -42,7 +42,6 @@ class Nuclear(Prox):
                 f"not {shape} and {self.centre.shape}."
             )
         self.weight = float(non_negative(weight, "weight"))
-        self.vanishes = self.weight == 0
 
     def for_shape(self, shape: tuple[int, ...]) -> Self:
         """Refuse an array that is neither of this shape nor its flattening."""

@@ -59,7 +59,6 @@ class HollowL1(L1):
 
     def __init__(self, weights: ArrayLike) -> None:
         super().__init__(weights)
-        self.vanishes = False
 
     def __call__(self, x: ArrayLike) -> float:
         """Return the norm, or infinity if the diagonal is not zero."""

@@ -87,7 +87,7 @@ def test_a_prox_needs_only_a_value_and_a_prox(engine):
 
 def test_an_engine_from_outside_runs_under_solve():
     case = make_case("lasso")
-    step = 0.5 / np.linalg.norm(case.problem.loss.operator.todense(), 2) ** 2
+    step = 0.5 / np.linalg.norm(case.problem.loss.terms[0].operator.todense(), 2) ** 2
     case.assert_solved_by(pf.solve(case.problem, Ista(step)))
 
 
