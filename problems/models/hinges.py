@@ -1,7 +1,6 @@
 """The continuous piecewise-affine model: an affine law plus hinges."""
 
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 from scipy.optimize import nnls
@@ -22,7 +21,7 @@ class Hinges:
     ----------
     law : ndarray of shape (n_outputs, n_features + 1)
     gates : ndarray of shape (n_hinges, n_features + 1)
-        Each is a unit normal followed by an offset.
+        Each is a normal followed by an offset.
     gains : ndarray of shape (n_hinges, n_outputs)
         The change of slope across each gate.
 
@@ -37,68 +36,10 @@ class Hinges:
     gates: Array
     gains: Array
 
-    @classmethod
-    def affine(cls, regressors: Array, outputs: Array) -> Self:
-        """Fit a law without hinges by least squares."""
-        law = np.ascontiguousarray(np.linalg.lstsq(regressors, outputs)[0].T)
-        return cls(law, np.empty((0, law.shape[1])), np.empty((0, len(law))))
-
-    @property
-    def size(self) -> int:
-        """The number of hinges."""
-        return len(self.gates)
-
-    @property
-    def rows(self) -> Array:
-        """The parameters that multiply φ."""
-        return np.concatenate([self.law, self.gates])
-
-    @property
-    def normals(self) -> Array:
-        """The gates with their offsets set to zero."""
-        normals = self.gates.copy()
-        normals[:, -1] = 0
-        return normals
-
-    def arrays(self) -> tuple[Array, Array, Array, Array]:
-        """Return the laws, scores, gates and gains."""
-        return self.law[None], self.gates[:0], self.gates, self.gains
-
     def predict(self, X: Array) -> Array:
         """Return the outputs, of shape (n_samples, n_outputs), at the rows of ``X``."""
         bends = hinge_heights(self.gates, X) @ self.gains
         return np.asarray(X @ self.law[:, :-1].T + self.law[:, -1] + bends)
-
-    def with_gates(self, gates: Array) -> Self:
-        """Add hinges of zero gain."""
-        gains = np.pad(self.gains, [(0, len(gates)), (0, 0)])
-        return type(self)(self.law, np.concatenate([self.gates, gates]), gains)
-
-    def derivatives(self, regressors: Array) -> tuple[Array, Array]:
-        """Return the outputs' derivatives by the products ``rows``·φ and by the gains."""
-        n_outputs = len(self.law)
-        heights = np.maximum(regressors @ self.gates.T, 0)
-        factors = np.zeros((len(regressors), n_outputs, n_outputs + len(self.gates)))
-        for output in range(n_outputs):
-            factors[:, output, output] = 1
-        factors[:, :, n_outputs:] = (heights > 0)[:, None] * self.gains.T
-        return factors, for_each_output(heights, n_outputs)
-
-    def freedoms(self, directions: Array) -> list[Array]:
-        """Return a basis of the steps of each row: gates shift, and turn within ``directions``."""
-        everywhere = np.eye(self.law.shape[1])
-        steps, normals = np.vstack([directions, everywhere[-1]]), self.normals
-        across = steps - (normals @ steps.T)[:, :, None] * normals[:, None]
-        return [*[everywhere] * len(self.law), *across]
-
-    def moved(self, step: Array) -> Self:
-        """Add a step to the flattened rows and gains, and bring the normals to unit length."""
-        rows = self.rows
-        rows += step[: rows.size].reshape(rows.shape)
-        law, gates = rows[: len(self.law)], rows[len(self.law) :]
-        lengths = np.linalg.norm(gates[:, :-1], axis=1, keepdims=True)
-        gains = self.gains + step[rows.size :].reshape(self.gains.shape)
-        return type(self)(law, gates / lengths, gains * lengths)
 
     def cells(self) -> Array:
         """List the sets of hinges that are active together somewhere, as Boolean rows."""
@@ -127,14 +68,6 @@ class Hinges:
 def hinge_heights(gates: Array, X: Array) -> Array:
     """Return max(0, gates[j]·[x, 1]) for each row x of ``X``."""
     return np.asarray(np.maximum(X @ gates[:, :-1].T + gates[:, -1], 0))
-
-
-def for_each_output(heights: Array, n_outputs: int) -> Array:
-    """Return the derivatives of ``heights @ gains`` by the flattened gains."""
-    direct = np.zeros((len(heights), n_outputs, heights.shape[1] * n_outputs))
-    for output in range(n_outputs):
-        direct[:, output, output::n_outputs] = heights
-    return direct
 
 
 def _has_interior(gates: Array, active: list[bool]) -> bool:

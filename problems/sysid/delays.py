@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
 from proxfuse import Array
@@ -13,6 +14,8 @@ from .lags import Lags
 MAX_DELAY_SHARE = 0.2
 # The delay that fits best alone lies at most this many samples after the response begins.
 _RISE = 8
+# A signal is smooth if its past leaves less than this share of its variance unexplained.
+_SMOOTH = 0.01
 
 
 def dead_times(table: Array, lags: Lags) -> tuple[int, ...]:
@@ -69,7 +72,14 @@ def _dead_time(known: Array, outputs: Array, u: Array, nb: int, n_lags: int) -> 
         criterion = count * np.log(squares).sum(axis=1) + np.log(count) * sizes
         return float(criterion.min() + 4 * np.log(delay))
 
-    return min([1, *range(max(best - _RISE, 2), best + 1)], key=cost)
+    delay = min([1, *range(max(best - _RISE, 2), best + 1)], key=cost)
+    # An input so smooth that its delayed values foretell it cannot show a short dead time.
+    if delay > _RISE:
+        return delay
+    window = sliding_window_view(u, delay + _RISE)
+    newest, older = window[:, -1], window[:, : _RISE + 1]
+    foretold = older @ np.linalg.lstsq(older, newest)[0]
+    return 1 if np.var(newest - foretold) < _SMOOTH * np.var(newest) else delay
 
 
 def lagged_products(columns: Array, signal: Array, n_lags: int) -> Array:

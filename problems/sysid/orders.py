@@ -1,13 +1,14 @@
 """The lag structures that a search may try."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial, reduce
 from itertools import product
 from numbers import Integral
 
 import numpy as np
 from sklearn.utils import check_scalar
 
-from proxfuse import finite_array
+from proxfuse import Indices, finite_array
 
 from .delays import dead_times
 from .lags import Lags, Variable
@@ -60,6 +61,13 @@ def possible_lags(
         if _n_coefficients(lags) <= _limit(n_modes)
         and len(records.usable(lags)) >= max(least, _samples_needed(lags, grid[0]))
     ]
+
+
+def common_samples(records: Records, grid: Sequence[Lags]) -> Indices:
+    """Return the samples that every structure of ``grid`` can predict."""
+    if not np.isnan(records.table).any():
+        return records.usable(max(grid, key=lambda lags: lags.longest))
+    return reduce(partial(np.intersect1d, assume_unique=True), map(records.usable, grid))
 
 
 def _samples_needed(lags: Lags, smallest: Lags) -> int:

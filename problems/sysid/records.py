@@ -18,6 +18,8 @@ from .signals import columns, experiments, signal_names
 # Scaled signals are rounded to this grid. That erases the last bits, which differ between units
 # and which a non-convex search would magnify.
 _GRID = 2.0**-24
+# Sample times that differ by less than this share are the same.
+SAME_PERIOD = 0.05
 
 
 class RecordWarning(UserWarning):
@@ -82,7 +84,7 @@ class Records:
         tables = [_side_by_side(*pair, inputs, outputs) for pair in zip(us, ys, strict=True)]
         grids = [sample_grid(*log) for log in zip(us, ys, tables, strict=True)]
         steps = [grid.dt for grid in grids if grid.dt is not None]
-        if steps and not np.allclose(steps, steps[0], rtol=0.05, atol=0):
+        if steps and not np.allclose(steps, steps[0], rtol=SAME_PERIOD, atol=0):
             raise ValueError(f"The experiments differ in sample time: {steps}. Resample them.")
         given, offsets = np.concatenate(tables), np.cumsum([0, *map(len, tables)])
         stretches = [

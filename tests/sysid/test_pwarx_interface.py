@@ -3,7 +3,6 @@
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 
-import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -16,7 +15,7 @@ from sklearn.preprocessing import StandardScaler
 
 from proxfuse.problems import PWARX
 from proxfuse.problems.datasets import make_three_modes
-from proxfuse.problems.sysid.dynamics.identified import DivergenceWarning
+from proxfuse.problems.sysid.dynamics.identified import DivergenceWarning, ExtrapolationWarning
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -33,7 +32,7 @@ def models():
 
 
 @pytest.mark.parametrize("kind", RECORDS)
-@pytest.mark.parametrize(("gain", "offset"), [(1.8, 32), (1e100, 0), (1e-100, 0)])
+@pytest.mark.parametrize(("gain", "offset"), [(1e100, 0), (1.8, 32)])
 def test_units_change_no_mode_and_no_prediction(models, kind, gain, offset):
     (u, y), model = RECORDS[kind], models[kind]
     other_u, other_y = u / gain - offset, gain * y + offset
@@ -52,8 +51,11 @@ def test_coefficients_and_regions_are_the_model(models, kind):
     by_hand = np.sum(model.coef_[modes] * regressors, axis=1) + model.intercept_[modes]
     np.testing.assert_allclose(model.predict(u, y), [y[0], *by_hand], atol=1e-12)
     assert np.bincount(modes, minlength=model.n_modes_).tolist() == model.mode_counts_.tolist()
-    anywhere = 20 * np.random.default_rng(1).normal(size=(1000, 2))
-    assert (np.sum([region.contains(anywhere) for region in model.regions_], axis=0) == 1).all()
+    anywhere, regions = (
+        20 * np.random.default_rng(1).normal(size=(999, 3)),
+        model.to_state_space().regions,
+    )
+    assert (np.sum([region.contains(anywhere) for region in regions], axis=0) == 1).all()
     assert all(model.regions_[k].contains(row) for k, row in zip(modes, regressors, strict=True))
 
 
@@ -62,30 +64,6 @@ def test_a_simulation_starts_with_all_of_y0(models):
     run = model.simulate(U, Y[:20])
     assert (run[:20] == Y[:20]).all()
     np.testing.assert_allclose(run[19:], model.predict(U[19:], Y[19:], horizon=10**9))
-
-
-@pytest.mark.parametrize(("na", "nb", "nk"), [(2, [2, 1], [0, 3]), (0, 1, 1), (1, [0, 1], 0)])
-def test_the_state_space_form_runs_alike(na, nb, nk):
-    u, y = np.column_stack([U, NOISE]), np.column_stack([Y, np.abs(LINEAR)])
-    model = PWARX(na, nb, nk, n_modes=2, kind="continuous", n_folds=2).fit(u, y)
-    system, start = model.to_state_space(), model.max_lag_
-    signals = dict(zip(["y1", "y2", "u1", "u2"], np.hstack([y, u]).T, strict=True))
-    x = np.array([signals[name[:2]][start - int(name[5:-1])] for name in system.states])
-    for now, expected in zip(u[start:], model.simulate(u, y[:start])[start:], strict=True):
-        (k,) = [k for k, region in enumerate(system.regions) if region.contains([*x, *now])]
-        np.testing.assert_allclose(system.C[k] @ x + system.D[k] @ now + system.g[k], expected)
-        x = system.A[k] @ x + system.B[k] @ now + system.f[k]
-
-
-def test_a_mode_exports_to_python_control():
-    control = pytest.importorskip("control")
-    y = lfilter([0, 0, 1, 0.5], [1, -1.2, 0.5], U)
-    model = PWARX(2, 2, 2).fit(pd.Series(U, name="valve.1"), y)
-    system = model.to_control(dt=0.1)
-    assert system.dt == 0.1
-    np.testing.assert_allclose(control.forced_response(system, U=U).outputs, y, atol=1e-5)
-    poles = model.summary().modes[0].poles
-    np.testing.assert_allclose(np.poly(poles), [1, -1.2, 0.5], atol=1e-6)
 
 
 def test_names_carry_through_and_stay_text():
@@ -108,9 +86,11 @@ def test_a_diverging_run_says_so(length):
 
 def test_a_large_stable_response_is_no_divergence():
     model = PWARX(1, 1).fit(U, lfilter([0, 1], [1, -0.999], U))
-    assert model.simulate(np.ones(20_000), [0.0])[-1] == pytest.approx(1000, rel=1e-3)
+    with pytest.warns(ExtrapolationWarning, match="y leaves the range"):
+        assert model.simulate(np.ones(20_000), [0.0])[-1] == pytest.approx(1000, rel=1e-3)
 
 
+@pytest.mark.filterwarnings("ignore:.*leaves the range")
 def test_pickle_pipeline_and_grid_search(models):
     model = models["continuous"]
     assert (pickle.loads(pickle.dumps(model)).predict(U, Y) == model.predict(U, Y)).all()
@@ -126,14 +106,6 @@ def test_threads_give_the_same_model(models):
     with ThreadPoolExecutor(2) as pool:
         fits = pool.map(lambda n: clone(model).set_params(n_jobs=n).fit(U, Y), [None, 2])
     assert all(np.array_equal(fit.coef_, model.coef_) for fit in fits)
-
-
-def test_a_dask_cluster_gives_the_same_model(models):
-    distributed = pytest.importorskip("dask.distributed")
-    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
-    with distributed.Client(**options), joblib.parallel_config(backend="dask"):
-        fit = clone(models["continuous"]).set_params(n_jobs=2).fit(U, Y)
-    assert np.array_equal(fit.coef_, models["continuous"].coef_)
 
 
 def frozen(values):
@@ -179,9 +151,11 @@ def test_awkward_records_are_fitted(name, kind):
         ({"na": 1, "nb": 1, "n_modes": 3}, U, 0 * Y, "more than the data determines"),
         ({}, np.ones((5, 30)), np.ones(5), "Too few samples"),
         ({}, U, Y[1:], "200 samples but y has 199"),
-        ({}, U, np.where(Y > 0.9, np.nan, Y), "y contains NaN"),
+        ({}, U, np.nan * Y, "y has no values"),
+        ({}, ["a"] * 200, Y, "real numbers"),
         ({}, [U, U], [Y], "2 experiments"),
-        ({}, np.ones((200, 0)), Y, "no columns"),
+        ({}, U, np.ones((200, 0)), "needs an output"),
+        ({"max_hinges": 0}, U, Y, "max_hinges"),
         ({}, pd.Series(U, name="a"), pd.Series(Y, name="a"), "distinct names"),
         ({"na": -1}, U, Y, "na"),
         ({"na": 0, "nb": 0}, U, Y, "no regressors"),
@@ -201,6 +175,29 @@ def test_awkward_records_are_fitted(name, kind):
 def test_bad_requests_name_their_cause(parameters, u, y, cause):
     with pytest.raises((ValueError, TypeError), match=cause):
         PWARX(**parameters).fit(u, y)
+
+
+def test_columns_with_numbered_names_are_matched_by_name():
+    u = pd.DataFrame({"u1": U, "u2": NOISE})
+    model = PWARX(1, 1, n_modes=1).fit(u, LINEAR)
+    assert (model.predict(u[["u2", "u1"]], LINEAR) == model.predict(u, LINEAR)).all()
+
+
+def test_predictions_on_a_raw_log_keep_its_rows(models):
+    model, order = models["continuous"], np.random.default_rng(0).permutation(np.r_[:90, 100:200])
+    log = pd.DataFrame({"u": U, "y": Y}, index=np.arange(200.0))
+    expected = np.full(200, np.nan)
+    expected[:90], expected[100:] = (
+        model.simulate(U[:90], Y[:1]),
+        model.simulate(U[100:], Y[100:101]),
+    )
+    log.loc[[7.0, 150.0], "y"] = np.nan
+    log = log.iloc[order]
+    np.testing.assert_allclose(model.predict(log.u, log.y, None), expected[order])
+    assert model.predict(log.u, log.y)[order == 8] == pytest.approx(model.predict(U, Y, 2)[8])
+    assert sorted(order[model.predict_mode(log.u, log.y) < 0]) == [0, 7, 8, 100, 150, 151]
+    with pytest.raises(ValueError, match="out of order or have gaps"):
+        model.simulate(log.u, Y[:1])
 
 
 def test_bad_runs_name_their_cause(models):

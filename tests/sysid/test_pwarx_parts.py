@@ -1,5 +1,6 @@
 """The pieces under PWARX, each against a plain computation."""
 
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -9,13 +10,19 @@ from scipy.signal import lfilter
 
 from proxfuse.problems.models.hinges import Hinges
 from proxfuse.problems.sysid.dynamics.folds import split
-from proxfuse.problems.sysid.dynamics.growth import fit_hinges
-from proxfuse.problems.sysid.dynamics.refinement import Objective, Target, linearise, refine
-from proxfuse.problems.sysid.dynamics.simulation import runs_of
-from proxfuse.problems.sysid.dynamics.switches import Switches
+from proxfuse.problems.sysid.dynamics.model import Dynamics
+from proxfuse.problems.sysid.dynamics.objective import Objective, Target
+from proxfuse.problems.sysid.dynamics.runs import Runs
 from proxfuse.problems.sysid.lags import Lags
 
 LAGS = Lags(2, (2, 1), (0, 3), ("y1", "y2"), ("u1", "u2"))
+
+
+FIRST_ORDER = Lags(1, (1,), (1,), ("y",), ("u",))
+
+
+def dynamics(hinges):
+    return replace(Dynamics.of(hinges.law[None]), gates=hinges.gates, gains=hinges.gains)
 
 
 def random_hinges(rng, n_hinges, n_features=LAGS.n_regressors, n_outputs=2):
@@ -46,25 +53,24 @@ def test_predictions_match_a_plain_loop(horizon):
             signals[s, :2] = model.predict(LAGS.regressors(signals, s)[:1])
         expected.append(signals[t, :2])
     np.testing.assert_allclose(
-        runs_of(LAGS, [table], 3).ahead(model, horizon), expected, atol=1e-12
+        Runs.of(table, LAGS, np.arange(3, 30)).ahead(dynamics(model), horizon), expected, atol=1e-12
     )
 
 
-def test_runs_do_not_cross_experiments_or_gaps():
-    runs = runs_of(LAGS, [np.zeros((8, 4)), np.zeros((2, 4)), np.zeros((7, 4))], 3)
+def test_runs_start_afresh_after_a_gap():
+    runs = Runs.of(np.zeros((20, 4)), LAGS, np.r_[3:8, 12:16])
     assert runs.ages.tolist() == [0, 1, 2, 3, 4, 0, 1, 2, 3]
     assert runs.cut(3, 1).ages.tolist() == [0, 0, 1, 2, 0, 0, 0, 1, 2]
-    assert runs.only(np.arange(9) != 2).ages.tolist() == [0, 1, 0, 1, 0, 1, 2, 3]
-    assert [len(batch) for batch in runs.batches(3)] == [5, 4]
 
 
 def test_derivatives_through_time_match_finite_differences():
     rng = np.random.default_rng(1)
-    runs, model = runs_of(LAGS, [rng.normal(size=(60, 4))], 3).cut(20), random_hinges(rng, 3)
-    jacobian, errors = linearise(model, runs)
+    runs = Runs.of(rng.normal(size=(60, 4)), LAGS, np.arange(3, 60)).cut(20)
+    model, objective = dynamics(random_hinges(rng, 3)), Objective((), rng.normal(size=(3, 8)), 0)
+    jacobian, errors = runs.linearised(model, objective.directions, model.gates[:0])
     for step in 1e-7 * rng.normal(size=(3, jacobian.shape[2])):
-        change = errors - runs.errors(model.moved(step))
-        np.testing.assert_allclose(jacobian @ step, change, atol=1e-11)
+        change = errors - runs.outputs + runs.ahead(objective.moved(model, step), None)
+        np.testing.assert_allclose((jacobian @ step).T, change, atol=1e-11)
 
 
 @pytest.mark.parametrize(("n_hinges", "n_features"), [(4, 1), (5, 2), (4, 5)])
@@ -86,40 +92,31 @@ def test_cells_are_exactly_the_feasible_sign_patterns(n_hinges, n_features):
     assert (inside == (np.arange(len(cells))[:, None] == same.modes(X))).all()
 
 
-def test_a_static_fit_recovers_oblique_hinges():
-    X = np.random.default_rng(2).uniform(-2, 2, (400, 3))
-    Y = np.abs(X @ [[1], [-1], [0.5]] - 0.3) - 2 * np.maximum(X[:, 1:2] + X[:, 2:] - 1, 0)
-    assert np.abs(fit_hinges(X, Y, 3)[-1].predict(X) - Y).max() < 1e-3
-    assert not fit_hinges(X, Y, 2, switching=[0, 2])[-1].gates[:, 1].any()
-
-
 def test_refinement_removes_the_bias_that_output_noise_gives_least_squares():
     rng = np.random.default_rng(3)
     u = rng.normal(size=2000)
     y = lfilter([0, 0.4], [1, -0.9], u) + 0.3 * rng.normal(size=2000)
-    runs = runs_of(Lags(1, (1,), (1,), ("y",), ("u",)), [np.column_stack([y, u])], 1)
-    arx = Hinges.affine(runs.regressors, runs.outputs)
-    refined = refine(arx, Objective((Target(runs),), np.eye(2, 3), 0.0))
-    assert arx.law[0, 0] < 0.85
-    np.testing.assert_allclose(refined.law[0], [0.9, 0.4, 0], atol=0.015)
+    runs = Runs.of(np.column_stack([y, u]), FIRST_ORDER, np.arange(1, 2000))
+    arx = np.linalg.lstsq(runs.regressors, runs.outputs)[0].T
+    refined = Objective((Target(runs),), np.eye(3), 0.0).refined(Dynamics.of(arx[None]))
+    assert arx[0, 0] < 0.85
+    np.testing.assert_allclose(refined.laws[0, 0], [0.9, 0.4, 0], atol=0.015)
 
 
 def test_refinement_moves_the_boundary_of_a_jump():
     table = np.column_stack([np.zeros(1000), np.random.default_rng(4).normal(size=1000)])
-    runs = runs_of(Lags(1, (1,), (1,), ("y",), ("u",)), [table], 1)
+    runs = Runs.of(table, FIRST_ORDER, np.arange(1, 1000))
     laws = np.array([[[0.8, 0.3, 0.4]], [[0.5, 0.3, -0.4]]])
-    truth = Switches(laws, np.array([[0, 0, 0], [0.5, 1.0, -0.2]]))
-    runs = type(runs)(*runs.simulate(truth), runs.ages, 1).cut(8)
-    start = Switches(laws, np.array([[0, 0, 0], [0.2, 1.0, 0.1]])).with_band(runs.regressors)
-    refined = refine(start, Objective((Target(runs),), np.eye(2, 3), 0.0), 50)
-    np.testing.assert_allclose(refined.scores[1] / refined.scores[1, 1], truth.scores[1], atol=0.03)
+    truth = Dynamics.of(laws, np.array([[0, 0, 0], [0.5, 1.0, -0.2]]))
+    runs = Runs(*runs.simulate(truth), runs.ages, 1).cut(8)
+    start = Dynamics.of(laws, 15 * np.array([[0, 0, 0], [0.2, 1.0, 0.1]]))
+    scores = Objective((Target(runs),), np.eye(3), 0.0).refined(start, 50, 1e-3).scores
+    boundary = scores[1] - scores[0]
+    np.testing.assert_allclose(boundary / boundary[1], truth.scores[1], atol=0.03)
 
 
-@pytest.mark.parametrize("lengths", [(7,), (400, 2, 90), (30_000, 5, 11_000), (40,) * 500])
-def test_every_searched_sample_is_in_one_fold(lengths):
-    starts = np.cumsum(lengths) - lengths
-    tables = [start + np.arange(n)[:, None] for start, n in zip(starts, lengths, strict=True)]
-    stretches, folds = split(tables, 3, 4, np.random.default_rng(5))
-    predicted = np.concatenate([stretch[3:, 0] for stretch in stretches])
-    assert len(predicted) == len(set(predicted)) == len(folds) <= 5000
+@pytest.mark.parametrize("count", [7, 492, 41_005])
+def test_every_searched_sample_is_in_one_fold(count):
+    samples, folds = split(2 * np.arange(count), 4, np.random.default_rng(5))
+    assert len(samples) == len(set(samples)) == len(folds) >= min(count, 2000)
     assert np.ptp(np.bincount(folds, minlength=4)) <= 1

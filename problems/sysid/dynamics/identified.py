@@ -1,155 +1,150 @@
-"""What a PWARX fit leaves: the model with its modes listed, and the scores of its rivals."""
+"""What a PWARX fit leaves: the model with its visited modes, and the ways to run it."""
 
 import warnings
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from proxfuse import Array, Indices
 
-from ...models.partition import PiecewiseAffine, Region
+from ...models.partition import Region
 from ...pipeline.scaling import Scaling
 from ..lags import Lags
-from .refinement import Objective
-from .simulation import runs_of
-from .stability import companion
-from .uncertainty import standard_errors
-from .validation import Dynamics, Validated
+from ..records import Records
+from .model import Dynamics, poles
+from .runs import Runs, ages_of
 
 # A run diverges if it strays the first multiple of its signals' size in an unstable mode, or the
 # second in any way.
 _FAR, _RUNAWAY = 10.0, 1e4
+# A model is trusted this share of each signal's recorded range beyond that range.
+_MARGIN = 0.25
 
 
 class DivergenceWarning(RuntimeWarning):
     """A simulation ran away."""
 
 
-@dataclass(frozen=True)
-class CandidateScore:
-    """A structure that cross-validation compared.
-
-    Attributes
-    ----------
-    kind : {"linear", "continuous", "discontinuous"}
-    na, nb : int
-    size : int
-        The number of hinges, or of modes after the first.
-    on_inputs : bool
-        Whether the boundaries may depend on the inputs.
-    is_refined : bool
-        Whether it minimises simulation error, rather than one-step error.
-    fit : float
-        100·(1 − RMSE / std(y)) in free runs on the held-out parts.
-    is_chosen : bool
-    lam : float or None
-        The λ whose fused groups a discontinuous model started from.
-    """
-
-    kind: str
-    na: int
-    nb: int | tuple[int, ...]
-    size: int
-    on_inputs: bool
-    is_refined: bool
-    fit: float
-    is_chosen: bool
-    lam: float | None = None
+class ExtrapolationWarning(UserWarning):
+    """A simulation left the range of the record that its model was fitted to."""
 
 
 @dataclass(frozen=True)
 class Identified:
-    """A model of scaled signals, and its modes in the user's units.
+    """A model of scaled signals, and its modes.
 
     Attributes
     ----------
     lags : Lags
     scaling : Scaling
         Of the outputs, then the inputs.
-    dynamics : Hinges or Switches
-        The map between scaled signals, in the form that simulates fastest.
-    laws : PiecewiseAffine
-        The same map in the user's units.
-    regions : list of Region
-    counts : ndarray of shape (n_modes,)
-    standard_errors : ndarray of shape (n_modes, n_outputs, n_regressors + 1)
-        Of the coefficients, then the intercept.
+    dynamics : Dynamics
+        The map between scaled signals.
+    cells : ndarray of shape (n_modes,)
+        The cell of each visited mode, the most visited first.
+    ranges : ndarray of shape (2, n_signals) or None
+        The least and the greatest recorded value of each signal.
     """
 
     lags: Lags
     scaling: Scaling
     dynamics: Dynamics
-    laws: PiecewiseAffine
-    regions: list[Region]
-    counts: Indices
-    standard_errors: Array
+    cells: Indices
+    ranges: Array | None
 
-    def poles(self, mode: int) -> Array:
-        """Return the poles of one mode, the largest first."""
+    @cached_property
+    def all_cells(self) -> Indices:
+        """The cells of the visited modes, and then all the others."""
+        return np.append(self.cells, np.setdiff1d(self.dynamics.cells(), self.cells))
+
+    @cached_property
+    def unscaled(self) -> Dynamics:
+        """The map between signals in the user's units."""
         features, outputs = self.lags.scalings(self.scaling)
-        # The units cancel in the poles, but could overflow on the way.
-        feedback = self.laws.coef[mode] * features.scale / outputs.scale[:, None]
-        poles = np.linalg.eigvals(companion(feedback[:, : self.lags.n_fed])).astype(complex)
-        return np.asarray(poles[np.argsort(-np.abs(poles), kind="stable")])
+        inner = np.diag(np.append(1 / features.scale, 1))
+        inner[:-1, -1] = -features.centre / features.scale
+        model = self.dynamics.composed(inner)
+        laws = model.laws * outputs.scale[:, None]
+        laws[..., -1] += outputs.centre
+        return replace(model, laws=laws, gains=model.gains * outputs.scale)
+
+    @cached_property
+    def laws(self) -> Array:
+        """Each visited mode's coefficients and then its intercept, in the user's units."""
+        return self.unscaled.laws_in(self.cells)
+
+    @cached_property
+    def regions(self) -> list[Region]:
+        """The visited modes' regions, in the user's units."""
+        return self.regions_of(self.cells)
+
+    @property
+    def trusted(self) -> Array:
+        """The bounds of each signal within which the model may be trusted."""
+        if self.ranges is None:
+            return np.outer([-np.inf, np.inf], np.ones(len(self.scaling.scale)))
+        return np.asarray(self.ranges + np.outer([-_MARGIN, _MARGIN], np.ptp(self.ranges, axis=0)))
+
+    def regions_of(self, cells: Indices) -> list[Region]:
+        """Return the regions of any cells, in the user's units."""
+        features = self.lags.scalings(self.scaling)[0]
+        return [region.unscaled(features) for region in self.dynamics.regions(cells)]
+
+    def poles(self, cell: int) -> Array:
+        """Return the poles of one cell, the largest first."""
+        return poles(self.dynamics.laws_in(np.array([cell]))[0], self.lags.n_fed)
+
+    def modes(self, regressors: Array) -> Indices:
+        """Return the mode of each row of regressors."""
+        found = self.dynamics.cell_of(self.lags.scalings(self.scaling)[0].apply(regressors))
+        cells = self.cells if np.isin(found, self.cells).all() else self.all_cells
+        order = np.argsort(cells)
+        return np.asarray(order[np.searchsorted(cells[order], found).clip(max=len(cells) - 1)])
+
+    def predictable(self, records: Records) -> Indices:
+        """Return the samples that a run reaches. It bridges missing outputs, but not inputs."""
+        table = records.table.copy()
+        table[:, : len(records.outputs)] = 0
+        samples = replace(records, table=table).usable(self.lags)
+        known = ~np.isnan(self.lags.regressors(records.table, samples)).any(axis=1)
+        breaks = np.diff(samples, prepend=-2) > 1
+        return np.asarray(samples[known[np.arange(len(samples)) - ages_of(known | breaks)]])
 
     @np.errstate(all="ignore")
-    def run(self, table: Array, first: int, horizon: int | None) -> Array:
-        """Return the table's outputs, predicted from sample ``first`` on; None runs freely."""
-        signals, outputs = self.scaling.apply(table), table[:, : len(self.lags.outputs)].copy()
-        if horizon is None:
-            signals[first:, : outputs.shape[1]] = 0
-        runs = runs_of(self.lags, [signals], first)
-        ahead = runs.ahead(self.dynamics, horizon or len(runs))
-        outputs[first:] = self.lags.scalings(self.scaling)[1].undo(ahead)
-        strays = np.abs(ahead).max(axis=1) / np.abs(signals).max(initial=1)
-        if len(far := first + np.flatnonzero(~(strays <= _FAR))):
-            run = np.hstack([outputs, table[:, outputs.shape[1] :]])[: far[-1] + 1]
-            mode = self.laws.modes(self.lags.regressors(run, far[-1]))[0]
-            if not strays.max() <= _RUNAWAY or (np.abs(self.poles(mode)) > 1).any():
-                warnings.warn(
-                    f"The simulation diverges from sample {far[0]} on: the model is unstable under "
-                    "these inputs. Fit it to data that covers them, or predict fewer steps ahead.",
-                    DivergenceWarning,
-                    stacklevel=4,
-                )
-        return outputs
+    def run(self, table: Array, samples: Indices, horizon: int | None) -> Array:
+        """Return the table's outputs, with predictions at ``samples``. None is a free run."""
+        signals, n_outputs = self.scaling.apply(table), len(self.lags.outputs)
+        ahead = Runs.of(signals, self.lags, samples).ahead(self.dynamics, horizon)
+        result = table.copy()
+        result[samples, :n_outputs] = self.lags.scalings(self.scaling)[1].undo(ahead)
+        strays = np.abs(ahead).max(axis=1) / np.nanmax(np.abs(signals), initial=1)
+        far = samples[~(strays <= _FAR)]
+        if len(far) and (not strays.max() <= _RUNAWAY or self._is_unstable(result, far[-1:])):
+            warnings.warn(
+                f"The simulation diverges from sample {far[0]} on: the model is unstable under "
+                "these inputs. Fit it to data that covers them, or predict fewer steps ahead.",
+                DivergenceWarning,
+                stacklevel=4,
+            )
+        elif horizon is None:
+            self._warn_if_outside(result)
+        return result[:, :n_outputs]
 
+    def _is_unstable(self, table: Array, sample: Indices) -> bool:
+        cell = self.unscaled.cell_of(self.lags.regressors(table, sample))[0]
+        return bool((np.abs(self.poles(cell)) > 1).any())
 
-def identified(
-    dynamics: Dynamics, objective: Objective, lags: Lags, scaling: Scaling
-) -> Identified:
-    """List the modes, the most visited first, of a model that minimises ``objective``."""
-    cells, (features, outputs) = dynamics.cells(), lags.scalings(scaling)
-    modes = dynamics.to_piecewise_affine(cells).modes(objective.targets[0].runs.regressors[:, :-1])
-    counts = np.bincount(modes, minlength=len(cells))
-    order = np.argsort(-counts, kind="stable")
-
-    def laws_of(model: Dynamics) -> PiecewiseAffine:
-        return model.to_piecewise_affine(cells[order]).unscaled(features, outputs)
-
-    errors = standard_errors(dynamics, objective, lambda model: coefficients(laws_of(model)))
-    regions = [region.unscaled(features) for region in dynamics.regions(cells[order])]
-    return Identified(lags, scaling, dynamics, laws_of(dynamics), regions, counts[order], errors)
-
-
-def coefficients(laws: PiecewiseAffine) -> Array:
-    """Return each mode's coefficients, followed by its intercept."""
-    return np.concatenate([laws.coef, laws.intercept[..., None]], axis=2)
-
-
-def scores(ranked: Sequence[Validated], winner: Validated) -> tuple[CandidateScore, ...]:
-    """Keep what a user may want to know of the candidates."""
-    return tuple(
-        CandidateScore(
-            *(c.family.kind, c.family.lags.na, brief(c.family.lags.nb), c.size),
-            *(c.family.on_inputs, c.is_refined, c.fit, c is winner),
-            lam=c.family.lam,
-        )
-        for c in ranked
-    )
-
-
-def brief(orders: tuple[int, ...]) -> int | tuple[int, ...]:
-    """Return one number if all the inputs share it."""
-    return orders[0] if len(set(orders)) == 1 else orders
+    def _warn_if_outside(self, table: Array) -> None:
+        low, high = self.trusted
+        outside = ((table < low) | (table > high)) & (high > low)
+        if self.ranges is not None and outside.any():
+            sample, signal = np.argwhere(outside)[0]
+            warnings.warn(
+                f"From sample {sample} on, {(self.lags.outputs + self.lags.inputs)[signal]} leaves "
+                f"the range of the record, {self.ranges[0, signal]:.4g} to "
+                f"{self.ranges[1, signal]:.4g}, so the model extrapolates. Fit it to data that "
+                "covers these conditions.",
+                ExtrapolationWarning,
+                stacklevel=5,
+            )

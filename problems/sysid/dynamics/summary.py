@@ -1,17 +1,18 @@
-"""A fitted PWARX model as a control engineer reads it: equations, regions and poles."""
+"""A fitted PWARX model as a control engineer reads it: equations, hinges, regions and poles."""
 
 import html
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from proxfuse import Array
+from proxfuse import Array, Indices
 
-from .identified import Identified, brief, coefficients
+from ...models.hinges import Hinges
+from .identified import Identified
 
-# Text shows this many modes; a continuous model can have hundreds.
-_SHOWN = 10
+# Text shows this many modes; a continuous model can visit a hundred.
+_SHOWN = 8
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class ModeSummary:
     equations : tuple of str
         The difference equation of each output.
     region : tuple of str
-        The inequalities that hold in the mode.
+        The inequalities that hold in the mode; for a continuous model, the hinges that are active.
     coefficients, standard_errors : ndarray of shape (n_outputs, n_regressors + 1)
         The intercept comes last.
     poles : ndarray of complex
@@ -45,7 +46,7 @@ class ModeSummary:
         lines = [f"Mode {self.mode}: {self.n_samples:,} samples"]
         for equation, errors in zip(self.equations, self.standard_errors, strict=True):
             lines += [equation, "standard errors  " + ", ".join(f"{e:.2g}" for e in errors)]
-        lines += [f"{'  and' if i else 'where'} {row}" for i, row in enumerate(self.region)]
+        lines += ["where " + " and ".join(self.region)] * bool(self.region)
         if len(self.poles):
             unstable = " (outside the unit circle)" if abs(self.poles[0]) > 1 else ""
             poles = ", ".join(_pole(pole) for pole in self.poles if pole.imag >= 0)
@@ -55,14 +56,15 @@ class ModeSummary:
 
 @dataclass(frozen=True, repr=False)
 class Summary:
-    """A headline and a `ModeSummary` for each mode. Printing shows the ten most visited."""
+    """A headline, paragraphs on the fit and its hinges, and a `ModeSummary` for each mode."""
 
     headline: str
+    paragraphs: tuple[str, ...]
     modes: tuple[ModeSummary, ...]
 
     def __repr__(self) -> str:
         shown = [mode for mode in self.modes[:_SHOWN] if mode.n_samples]
-        parts = [self.headline, *map(str, shown)]
+        parts = [self.headline, *filter(None, self.paragraphs), *map(str, shown)]
         if rest := self.modes[len(shown) :]:
             count = sum(mode.n_samples for mode in rest)
             parts.append(f"Not shown: {len(rest)} more, with {count:,} samples (summary().modes).")
@@ -72,36 +74,50 @@ class Summary:
         return f"<pre>{html.escape(repr(self))}</pre>"
 
 
-def summarise(model: Identified, kind: str, fit: float) -> Summary:
-    """Describe a model whose held-out free-run fit is ``fit``."""
-    lags, laws, names = model.lags, coefficients(model.laws), model.lags.names
-    modes = []
-    for mode, (law, region) in enumerate(zip(laws, model.regions, strict=True)):
-        sums = (_sum(row, [*names, ""]) for row in law)
-        equations = tuple(f"{y}[t] = {text}" for y, text in zip(lags.outputs, sums, strict=True))
-        faces = (f"{_sum(H, names)} <= {h:.6g}" for H, h in zip(region.H, region.h, strict=True))
-        numbers = law, model.standard_errors[mode], model.poles(mode)
-        modes.append(ModeSummary(mode, int(model.counts[mode]), equations, tuple(faces), *numbers))
-    count = f"{len(modes)} modes" if len(modes) > 1 else "1 mode"
-    if not model.counts.all():
-        count += f" ({np.count_nonzero(model.counts)} visited)"
-    orders = f"na={lags.na}, nb={brief(lags.nb)}, nk={brief(lags.nk)}"
-    headline = f"{kind.capitalize()} model, {orders}, {count}; held-out free-run fit {fit:.1f}%"
-    return Summary(headline, tuple(modes))
+def mode_summaries(model: Identified, counts: Indices, errors: Array) -> Iterator[ModeSummary]:
+    """Describe each visited mode."""
+    names, n_hinges = model.lags.names, len(model.dynamics.gates)
+    for mode, (cell, law) in enumerate(zip(model.cells, model.laws, strict=True)):
+        if n_hinges:
+            faces = [f"h{j + 1} {'>' if cell >> j & 1 else '='} 0" for j in range(n_hinges)]
+        else:
+            rows = zip(model.regions[mode].H, model.regions[mode].h, strict=True)
+            faces = [f"{weighted_sum(H, names)} <= {h:.6g}" for H, h in rows]
+        equations = _equations(model.lags.outputs, law, [*names, ""])
+        numbers = law, errors[mode], model.poles(cell)
+        yield ModeSummary(mode, int(counts[mode]), equations, tuple(faces), *numbers)
 
 
-def _sum(weights: Array, names: Sequence[str]) -> str:
+def hinge_equations(hinges: Hinges, outputs: Sequence[str], names: Sequence[str]) -> str:
+    """Write a continuous model as an affine law plus its hinges."""
+    heights = [f"h{j + 1}" for j in range(len(hinges.gates))]
+    sums = (weighted_sum(gate, [*names, ""]) for gate in hinges.gates)
+    equations = _equations(outputs, np.hstack([hinges.law, hinges.gains.T]), [*names, "", *heights])
+    return "\n".join([*equations, *map("  {} = max(0, {})".format, heights, sums)])
+
+
+def weighted_sum(weights: Array, names: Sequence[str], term: str = "{:.6g} {}") -> str:
+    """Write a sum of the terms that are not zero. A weight without a name is a constant.
+
+    Examples
+    --------
+    >>> weighted_sum(np.array([-1.0, 0.0, 2.5, -3.0]), ["a", "b", "c", ""])
+    '-a + 2.5 c - 3'
+    """
     terms = [
-        f"{'-' if weight < 0 else '+'} {_product(abs(weight), name)}"
-        for weight, name in zip(weights, names, strict=True)
-        if weight or names[-1] == ""
+        ("- " if weight < 0 else "+ ")
+        + (name if abs(weight) == 1 and name else term.format(abs(weight), name).rstrip("* "))
+        for weight, name in zip(weights.tolist(), names, strict=True)
+        if weight
     ]
-    text = " ".join(terms).rstrip() or "+ 0"
+    text = " ".join(terms) or "+ 0"
     return text[2:] if text[0] == "+" else f"-{text[2:]}"
 
 
-def _product(weight: float, name: str) -> str:
-    return name if weight == 1 and name else f"{weight:.6g} {name}"
+def _equations(outputs: Sequence[str], law: Array, names: Sequence[str]) -> tuple[str, ...]:
+    return tuple(
+        f"{y}[t] = {weighted_sum(row, names)}" for y, row in zip(outputs, law, strict=True)
+    )
 
 
 def _pole(pole: complex) -> str:

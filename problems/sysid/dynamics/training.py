@@ -1,30 +1,37 @@
-"""Fitting models to the simulation error of one set of runs."""
+"""Fitting each kind of model to the errors of one set of runs."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from proxfuse import Array, Indices
+from proxfuse import Array
 
-from ...models.hinges import Hinges
-from .refinement import AnyModel, Objective, Target, refine
-from .replays import anchor, step_tests
-from .simulation import Model, Runs
-from .stability import stabilised
-from .switches import Switches
+from ...regression.estimator import PWARegressor
+from .growth import add_hinges
+from .model import Dynamics, poles
+from .objective import EXACT, Objective, Target
+from .runs import Runs
 
 # Short runs show the local dynamics and have few local minima; long ones show what accumulates.
 HORIZONS = (4, 32, 1024)
-# With fewer runs than this, a model learns their particular initial states.
-_FEWEST_RUNS = 4
 # Derivatives are held for a whole run at once, so even a free run restarts after this many samples.
 FREE_RUN = 8192
-# A linear model has too few parameters to learn one initial state, and so takes the free run too.
-LINEAR_HORIZONS = (*HORIZONS, FREE_RUN)
+# With fewer runs than this, a model learns their particular initial states.
+_FEWEST_RUNS = 4
 # The ridge on the hinges' gains, times the number of samples.
 _RIDGE = 30.0
+# The prior is the response to runs of this length, with these factors on the recorded inputs. It
+# weighs as much as this many samples.
+_PRIOR_LENGTH, _PRIOR_DRIVES = 48, np.linspace(1, 2, 16) * np.resize([1, -1], 16)
+_PRIOR_SAMPLES = 150
+# Growth stops when two more hinges lower the mean squared error by less than this share.
+_WORTHWHILE = 0.02
+# Each parameter of a hinge model needs this many samples.
+_SAMPLES_PER_PARAMETER = 4
+# The share of samples that lie in the band over which derivatives smooth a jump.
+_BAND_SHARE = 0.05
 
 
 @dataclass(frozen=True)
@@ -34,78 +41,133 @@ class Trainer:
     Attributes
     ----------
     runs : Runs
-    signals : ndarray of shape (n_regressors,)
-        The signal that each regressor is a lag of.
-    variables : ndarray of shape (n_variables, n_regressors + 1)
-        Combinations of the regressors that a boundary may start from.
-    is_restricted : bool
-        Whether boundaries must stay within the span of ``variables``.
-    seed : int
-        Decides where the runs are cut.
+    horizons : tuple of int
+        The lengths of the runs whose errors count; (1,) is least squares.
+    normals : ndarray of shape (n_normals, n_regressors + 1)
+        Combinations of the regressors that a new hinge may start along.
+    directions : ndarray of shape (n_directions, n_regressors + 1)
+        A basis of the boundaries' moves. The last row shifts them.
+    rng : Generator
+    has_prior : bool
+        Whether hinge models are pulled towards the linear one.
     """
 
     runs: Runs
-    signals: Indices
-    variables: Array
-    is_restricted: bool
-    seed: int
+    horizons: tuple[int, ...]
+    normals: Array
+    directions: Array
+    rng: np.random.Generator
+    has_prior: bool = True
 
-    def least_squares(self) -> Hinges:
-        """Fit the ARX model."""
-        return Hinges.affine(self.runs.regressors, self.runs.outputs)
-
-    def objective(self, horizons: tuple[int, ...] = HORIZONS) -> Objective:
-        """Return the mean, over the horizons, of the logarithm of the simulation error."""
-        rng, longest = np.random.default_rng(self.seed), max(len(self.runs) // _FEWEST_RUNS, 1)
+    def objective(self, horizons: tuple[int, ...] = ()) -> Objective:
+        """Return the mean of the log errors over the horizons, with the runs cut at random."""
+        horizons, longest = horizons or self.horizons, max(len(self.runs) // _FEWEST_RUNS, 1)
         cuts = [
             self.runs.cut(h)
             if h == FREE_RUN
-            else self.runs.cut(min(h, longest), int(rng.integers(h)))
+            else self.runs.cut(min(h, longest), self.rng.integers(h))
             for h in horizons
         ]
-        width = self.variables.shape[1]
-        directions = self.variables if self.is_restricted else np.eye(width - 1, width)
         targets = tuple(Target(runs, 1 / len(cuts)) for runs in cuts)
-        return Objective(targets, directions, _RIDGE / len(self.runs))
+        return Objective(targets, self.directions, _RIDGE / len(self.runs))
 
-    def anchored(self, simpler: Model, horizons: tuple[int, ...] = HORIZONS) -> Objective:
-        """Return the objective, plus a weak pull towards ``simpler`` where the record is silent."""
-        objective = self.objective(horizons)
-        pull = anchor(simpler, objective.targets[-1].runs, self.seed)
-        return replace(objective, targets=(*objective.targets, pull))
+    def with_prior(self) -> Objective:
+        """Return the objective, plus a weak pull towards the linear model under harsh inputs.
 
-    def free_run(self) -> Objective:
-        """Return the logarithm of the error in a free run over the whole record."""
-        return self.objective((FREE_RUN,))
+        A record says nothing of other inputs, where a flexible model often runs away. The model may
+        depart freely from the linear one by about as much as the plant does.
+        """
+        objective = self.objective()
+        if self.horizons == (1,) or not self.has_prior:
+            return objective
+        harsh = self.runs.excited(self.rng, _PRIOR_LENGTH, _PRIOR_DRIVES)
+        harsh = replace(harsh, outputs=harsh.simulate(self.linear)[1])
+        floor = np.fmin(objective.targets[-1].runs.mean_squares(self.linear), 1) + EXACT
+        prior = Target(harsh, min(_PRIOR_SAMPLES / len(self.runs), 0.5), floor)
+        return replace(objective, targets=(*objective.targets, prior))
 
-    def refined(self, model: AnyModel) -> AnyModel:
-        """Refine a model on short runs, where even an unstable one is finite, and then on all."""
-        return refine(refine(model, self.objective(HORIZONS[:-1])), self.objective())
+    @cached_property
+    def arx(self) -> Dynamics:
+        """The linear model of least squared one-step error."""
+        return Dynamics.of(np.linalg.lstsq(self.runs.regressors, self.runs.outputs)[0].T[None])
 
-    def linear(self) -> Hinges:
-        """Fit a linear model to the simulation error, with no pole outside the unit circle.
+    @cached_property
+    def linear(self) -> Dynamics:
+        """The linear model of least simulation error, with no pole outside the unit circle.
 
         Left free, an unstable pole fits the few long runs of a record, and ruins every other run.
         """
-        stable = partial(stabilised, n_fed=self.runs.n_fed)
-        arx = stable(self.least_squares())
-        model = refine(arx, self.objective(HORIZONS[:-1]), project=stable)
-        return refine(model, self.anchored(arx, LINEAR_HORIZONS), project=stable)
+        if self.horizons == (1,):
+            return self.arx
+        start = self._stable(self.arx)
+        model = self.objective(self.horizons[:-1]).refined(start, project=self._stable)
+        return self.objective((*self.horizons, FREE_RUN)).refined(model, project=self._stable)
 
-    def normals(self, model: Hinges) -> Array:
-        """Return the directions along which a new hinge may start."""
-        # A hinge along the law's own prediction saturates the output.
-        predictions = np.pad(model.law[:, :-1], [(0, 0), (0, 1)])
-        return self.variables if self.is_restricted else np.vstack([self.variables, predictions])
+    def first_hinges(self, count: int) -> Dynamics:
+        """Place one hinge or two by simulation error and by one-step error, and keep the better.
 
-    def reaches(self, models: Sequence[Hinges | Switches]) -> list[float]:
-        """Return how many times as far as ARX each model goes in step tests; 1 if it is linear."""
-        if not any(model.size for model in models):
-            return [1.0] * len(models)
-        steps = step_tests(self.runs, self.signals, self.seed)
+        On clean data one-step errors show a kink most sharply; under output noise they mislead.
+        """
+        objective = self.with_prior()
+        sharp = self._added(self.arx, self.objective((1,)), count)
+        if self.horizons == (1,):
+            return sharp
+        options = objective.refined(sharp), self._added(self.linear, objective, count)
+        return min(options, key=objective)
 
-        def extent(model: Model) -> float:
-            return float(np.sqrt(np.mean(steps.simulate(model)[1] ** 2)))
+    def hinge_path(self, most: int) -> list[Dynamics]:
+        """Return models of 2, 4, 6, … hinges, each grown from the last, while more are of use."""
+        width, n_outputs = len(self.directions), self.runs.outputs.shape[1]
+        most = min(most, self.runs.outputs.size // (_SAMPLES_PER_PARAMETER * width) - n_outputs)
+        path = [self.linear, self.first_hinges(min(max(most, 1), 2))]
+        while True:
+            # Fresh cuts at each step keep the model from learning one set of initial states.
+            objective = self.with_prior()
+            if objective(path[-1]) > objective(path[-2]) - _WORTHWHILE and len(path) > 2:
+                return path[1:-1]
+            if path[-1].size >= most:
+                return path[1:]
+            path.append(self._added(path[-1], objective, min(most - path[-1].size, 2)))
 
-        usual = max(extent(stabilised(self.least_squares(), self.runs.n_fed)), 1)
-        return [extent(model) / usual if model.size else 1.0 for model in models]
+    def parallel_hinges(self, count: int) -> Dynamics:
+        """Place hinges along one normal, so that they make exactly ``count`` + 1 cells."""
+        first = self.first_hinges(min(count, 2))
+        normal = first.gates[[np.linalg.norm(first.gains, axis=1).argmax()]]
+        normal[:, -1] = 0
+        along = replace(self, normals=normal, directions=self.directions[-1:])
+        model = along.first_hinges(2) if count > 1 else first
+        while model.size < count:
+            model = along._added(model, along.objective(), min(count - model.size, 2))
+        return model
+
+    def switched(self, settings: dict[str, Any]) -> Dynamics:
+        """Fit a discontinuous model to the one-step errors, by `PWARegressor`."""
+        lift, turns = np.eye(self.directions.shape[1])[:-1], self.directions[:-1]
+        # A switching variable that is no regressor becomes a feature of its own.
+        lift = np.unique(np.vstack([lift, turns]), axis=0)[::-1]
+        switch_on = np.flatnonzero((lift[:, None] == turns).all(axis=2).any(axis=1)).tolist()
+        regressor = PWARegressor(switch_on=switch_on, random_state=0, **settings)
+        found = regressor.fit(self.runs.regressors @ lift.T, self.runs.outputs).model_
+        laws, scores = found.coef @ lift, found.score_coef @ lift
+        laws[..., -1], scores[:, -1] = found.intercept, found.score_intercept
+        ranked = np.sort(self.runs.regressors @ scores.T, axis=1)
+        band = np.quantile(ranked[:, -1] - ranked[:, -min(2, len(scores))], _BAND_SHARE)
+        return Dynamics.of(laws, scores / (band or 1))
+
+    def refined(self, model: Dynamics) -> Dynamics:
+        """Refine a model on short runs, where even an unstable one is finite, and then on all."""
+        return self.objective().refined(self.objective(self.horizons[:-1]).refined(model))
+
+    def _added(self, model: Dynamics, objective: Objective, count: int) -> Dynamics:
+        normals = self.normals
+        if len(self.directions) == self.directions.shape[1]:
+            # A hinge along the law's own prediction saturates the output.
+            normals = np.vstack([normals, np.pad(model.laws[0, :, :-1], [(0, 0), (0, 1)])])
+        return add_hinges(model, objective, normals, count, self.rng)
+
+    def _stable(self, model: Dynamics) -> Dynamics:
+        """Shrink all the poles by one factor, until none is outside the unit circle."""
+        n_fed, laws = self.runs.n_fed, model.laws.copy()
+        radius = np.abs(poles(laws[0], n_fed)).max(initial=1)
+        laws[..., :n_fed] /= radius ** (1 + np.arange(n_fed) // laws.shape[1])
+        return replace(model, laws=laws)

@@ -1,25 +1,60 @@
-"""Standard errors of the modes' coefficients."""
+"""Standard errors of the coefficients, and prediction intervals."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
-from proxfuse import Array
+from proxfuse import Array, Indices
 
-from .refinement import AnyModel, Objective, linearise
+from .folds import Candidate, Folds
+from .model import Dynamics
+from .objective import Objective
 
-# Errors within a stretch may be correlated. Stretches span several runs, within these counts.
-_RUNS_PER_STRETCH, _FEWEST_STRETCHES, _MOST_STRETCHES = 2, 12, 200
-_BATCH = 4096
+# Errors within a stretch may be correlated. Stretches span two runs, within these counts.
+_FEWEST_STRETCHES, _MOST_STRETCHES = 12, 200
 # Coefficients are differentiated over this share of a stretch's influence.
 _STEP = 1e-2
 _RANK_TOLERANCE = 1e-12
+# Held-out errors are tabulated at these horizons and in a free run, and at these levels.
+_HORIZONS = (1, 2, 4, 8, 16, 32)
+_LEVELS = (*np.linspace(0, 0.95, 20), 0.975, 0.99, 1.0)
+
+
+@dataclass(frozen=True)
+class ErrorQuantiles:
+    """Quantiles of the size of held-out errors, by horizon, level and output (cross-conformal)."""
+
+    horizons: Indices
+    quantiles: Array
+
+    @classmethod
+    @np.errstate(all="ignore")
+    def of(cls, folds: Folds, winner: Candidate) -> Self:
+        """Pool the errors that each fold's model makes on that fold, in the user's units."""
+        held = [folds.runs(winner.structure.lags, fold) for fold in folds.numbers]
+        longest = 1 + max(int(runs.ages.max()) for runs in held)
+        horizons, quantiles = [*(h for h in _HORIZONS if h < longest), longest], []
+        for horizon in horizons:
+            pairs = zip(held, winner.models, strict=True)
+            errors = np.vstack([runs.outputs - runs.ahead(model, horizon) for runs, model in pairs])
+            sizes = np.where(np.isnan(errors), np.inf, np.abs(errors))
+            quantiles.append(np.quantile(sizes, _LEVELS, axis=0, method="higher"))
+        return cls(np.array(horizons), np.array(quantiles) * folds.scale[: errors.shape[1]])
+
+    def half_widths(self, steps: Indices, level: float) -> Array:
+        """Return the half width for each output of predictions so many steps ahead."""
+        by_output = [
+            [np.interp(level, _LEVELS, row) for row in own]
+            for own in self.quantiles.transpose(2, 0, 1)
+        ]
+        return np.column_stack([np.interp(steps, self.horizons, widths) for widths in by_output])
 
 
 @np.errstate(all="ignore")
 def standard_errors(
-    model: AnyModel, objective: Objective, quantities: Callable[[AnyModel], Array]
+    model: Dynamics, objective: Objective, quantities: Callable[[Dynamics], Array]
 ) -> Array:
     """Return the standard errors of ``quantities(model)``, where the model minimises ``objective``.
 
@@ -28,33 +63,32 @@ def standard_errors(
     for simulation errors and for coloured noise, where the least-squares formula does not.
     """
     centre = quantities(model)
-    curvature, _, basis = replace(objective, ridge=0.0).normal_equations(model)
+    curvature, _ = replace(objective, ridge=0.0).normal_equations(model)
     if not np.isfinite(curvature).all():
         return np.full_like(centre, np.inf)
     scale = np.sqrt(curvature.diagonal() + _RANK_TOLERANCE * curvature.diagonal().max())
-    basis = basis / scale[:, None]
     inverse = np.linalg.pinv(curvature / np.outer(scale, scale), _RANK_TOLERANCE, hermitian=True)
-    gradients = _gradients_by_stretch(model, objective)
-    steps = (gradients - gradients.mean(axis=0)) @ basis.T @ inverse @ basis
+    gradients = _gradients_by_stretch(model, objective, len(scale))
+    steps = ((gradients - gradients.mean(axis=0)) / scale) @ inverse / scale
     total = np.zeros_like(centre)
     for step in steps:
-        total = np.hypot(total, quantities(model.moved(_STEP * step)) - centre)
+        total = np.hypot(total, quantities(objective.moved(model, _STEP * step)) - centre)
     return np.asarray(total / _STEP * np.sqrt(len(steps) / (len(steps) - 1)))
 
 
-def _gradients_by_stretch(model: AnyModel, objective: Objective) -> Array:
+def _gradients_by_stretch(model: Dynamics, objective: Objective, n_parameters: int) -> Array:
     n_samples = len(objective.targets[0].runs)
     horizon = 1 + int(objective.targets[-1].runs.ages.max())
-    count = np.clip(n_samples // (_RUNS_PER_STRETCH * horizon), _FEWEST_STRETCHES, _MOST_STRETCHES)
-    gradients = np.zeros((min(count, n_samples), model.rows.size + model.gains.size))
+    count = np.clip(n_samples // (2 * horizon), _FEWEST_STRETCHES, _MOST_STRETCHES)
+    gradients = np.zeros((min(count, n_samples), n_parameters))
     for target in objective.targets:
-        spread, done = target.spread(model), 0
+        spread, done = target.runs.mean_squares(model) + target.floor, 0
         weights = target.weight / (spread * len(spread) * n_samples)
-        for batch in target.runs.batches(_BATCH):
-            jacobian, errors = linearise(model, batch)
+        for batch in target.runs.batches():
+            jacobian, errors = batch.linearised(model, objective.directions, model.gates[:0])
             stretches = (done + np.arange(len(batch))) * len(gradients) // n_samples
             own, starts = np.unique(stretches, return_index=True)
-            by_sample = np.einsum("no,nop->np", errors * weights, jacobian)
+            by_sample = np.einsum("no,onp->np", errors * weights, jacobian)
             gradients[own] += np.add.reduceat(by_sample, starts)
             done += len(batch)
     return gradients
