@@ -90,7 +90,6 @@ def test_a_large_stable_response_is_no_divergence():
         assert model.simulate(np.ones(20_000), [0.0])[-1] == pytest.approx(1000, rel=1e-3)
 
 
-@pytest.mark.filterwarnings("ignore:.*leaves the range")
 def test_pickle_pipeline_and_grid_search(models):
     model = models["continuous"]
     assert (pickle.loads(pickle.dumps(model)).predict(U, Y) == model.predict(U, Y)).all()

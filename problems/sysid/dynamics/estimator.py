@@ -297,7 +297,8 @@ class PWARX(Exports, BaseEstimator):
     def score(self, u: ArrayLike | None, y: ArrayLike) -> float:
         """Return the R² of a free run from the first ``max_lag_`` outputs."""
         records, samples = self._predictable(u, y, None)
-        simulated = self.model_.run(records.table, samples, None)[samples]
+        # The score itself shows how well the model extrapolates, so that needs no warning.
+        simulated = replace(self.model_, ranges=None).run(records.table, samples, None)[samples]
         measured = records.table[samples, : simulated.shape[1]]
         known = ~np.isnan(measured).any(axis=1)
         if not np.isfinite(simulated).all():
