@@ -45,4 +45,7 @@ from .specs.surface import sphere_features as sphere_features
 from .specs.surface import surface_problem as surface_problem
 from .sysid.dynamics.estimator import PWARX as PWARX
 from .sysid.dynamics.identified import DivergenceWarning as DivergenceWarning
+from .sysid.dynamics.identified import ExtrapolationWarning as ExtrapolationWarning
+from .sysid.dynamics.verdict import FitWarning as FitWarning
+from .sysid.records import RecordWarning as RecordWarning
 from .sysid.segments.estimator import SegmentedRegression as SegmentedRegression

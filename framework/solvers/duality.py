@@ -65,7 +65,6 @@ class DualBounds:
         if self.loss_is_known:
             yield from self._by_loss(at)
             yield from self._by_norm_of_x(at)
-        yield Bound(sum(t.proved_height(np.zeros(len(t.dual))) for t in (*at.losses, *at.terms)))
 
     def _by_loss(self, at: Iterate) -> Iterator[Bound]:
         """Let the loss take up all of r, which it can if its Hessian is not singular."""

@@ -16,7 +16,7 @@ from .polishing import polished
 from .repair import Metric
 from .splitting import kept_equations
 from .state import State
-from .tangents import Tangent, value
+from .tangents import Tangent, least_value, value
 
 # Up to this many entries in x and in each Kx, an iteration costs little but Python's overhead. The
 # solve then goes on for a proof, for up to this multiple of the iterations that an estimate took.
@@ -25,7 +25,8 @@ _SMALL, _PATIENCE = 2000, 5
 _FEASIBILITY_SHARE = 0.1
 # A quantity that tends to zero is judged against this share of its largest size.
 _VANISHING_SHARE = 1e-4
-_ROUNDING = 10 * np.finfo(float).eps
+# Rounding errors add up as the square root of the iterations, to at most this many last digits.
+_EPSILON, _MAX_DIGITS = np.finfo(float).eps, 30
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ class OptimalityTest:
         ]
         sizes = [problem.size, *(term.operator.shape[0] for term in problem.terms)]
         self.prove, self.is_small, self.patience = prove, max(sizes) <= _SMALL, np.inf
-        self.proved_bound, self.rounding = -np.inf, np.inf
+        self.proved_bound, self.rounding, self.iteration = -np.inf, np.inf, 0
         self.largest_x, self.largest_force = norm(start.x), 0.0
 
     def __call__(self, iteration: int, state: State, is_last: bool = False) -> Assessment:
@@ -77,7 +78,7 @@ class OptimalityTest:
             objective, gap = state.gap
             if (error := ratio(max(gap, 0), abs(objective - gap))) <= self.tol:
                 return Assessment(state.x, objective, error, 0.0, 0.0, proved=True)
-        at = self._iterate(state)
+        self.iteration, at = iteration, self._iterate(state)
         heights = sum(tangent.height for tangent in (*at.losses, *at.terms))
         if not np.isfinite(heights + norm(at.residual)):
             return Assessment(at.x)
@@ -92,42 +93,38 @@ class OptimalityTest:
         least = self._error(best, at, abs(best.objective - heights))
         if least > self.tol and not is_last:
             return replace(verdict, error=least)
-        error, proved = self._certify(iteration, replace(at, size=abs(best.objective)), best, state)
-        return replace(verdict, error=error if proved else max(error, least), proved=proved)
-
-    def _certify(
-        self, iteration: int, at: Iterate, best: _Answer, state: State
-    ) -> tuple[float, bool]:
-        """Return the error by the best bound that will do, and whether that bound is proved."""
-        proved = estimated = np.inf
-        for bound in self._bounds(iteration, at, state):
-            if bound.is_proved and bound.value > self.proved_bound:
-                self.proved_bound = bound.value
-            error = self._error(best, at, max(best.objective - bound.value, 0))
-            proved, estimated = (
-                (min(error, proved), estimated) if bound.is_proved else (proved, error)
-            )
-            if proved <= self.tol:
-                return proved, True
-        if estimated <= self.tol:
+        proved, estimated = self._certify(replace(at, size=abs(best.objective)), best, state)
+        estimated = max(estimated, least)
+        if self.prove or proved <= max(estimated, self.tol):
+            return replace(verdict, error=proved, proved=proved < np.inf)
+        if estimated <= self.tol and self.is_small and not is_last:
+            # More iterations are cheap, and may bring a proof, or show a ray that falls slowly.
             self.patience = min(self.patience, _PATIENCE * iteration)
-        is_near = proved < 0.5
-        if (
-            self.prove
-            or proved <= estimated
-            or (self.is_small and is_near and iteration < self.patience)
-        ):
-            return proved, proved < np.inf
-        return estimated, False
+            if iteration < self.patience and (proved < 1 or self.least_value == -np.inf):
+                return replace(verdict, error=min(proved, 10 * self.tol))
+        return replace(verdict, error=estimated)
 
-    def _bounds(self, iteration: int, at: Iterate, state: State) -> Iterator[Bound]:
-        yield Bound(self.proved_bound)
+    def _certify(self, at: Iterate, best: _Answer, state: State) -> tuple[float, float]:
+        """Return the errors by a proved and by an estimated bound, stopping at a proof of tol."""
+        proved = estimated = np.inf
+        for bound in self._bounds(at, state):
+            error = self._error(best, at, max(best.objective - bound.value, 0))
+            if not bound.is_proved:
+                estimated = error
+            elif error < proved:
+                proved, self.proved_bound = error, bound.value
+            if proved <= self.tol:
+                break
+        return proved, estimated
+
+    def _bounds(self, at: Iterate, state: State) -> Iterator[Bound]:
+        yield Bound(np.fmax(self.proved_bound, self.least_value))
         cheap = []
         for bound in self.bounds.cheap(at):
             cheap.append(bound.value)
             yield bound
         # With a single term, the cheap proofs close as the iterates converge.
-        if len(at.terms) == 1 and not self.is_small and np.isfinite(cheap[:-1]).any():
+        if len(at.terms) == 1 and not self.is_small and np.isfinite(cheap).any():
             return
         metric = getattr(state.memory, "metric", None)
         if self.is_small or not isinstance(metric, Metric):
@@ -135,7 +132,7 @@ class OptimalityTest:
         else:
             metric = replace(metric, weights=[metric.weights[n] for n in self.numbers])
         slack = 0 if self.is_small or self.prove else _FEASIBILITY_SHARE * self.tol * at.size
-        yield from self.bounds.by_all_terms(at, metric, slack, iteration // 2)
+        yield from self.bounds.by_all_terms(at, metric, slack, self.iteration // 2)
 
     def _iterate(self, state: State) -> Iterate:
         terms, x = self.problem.terms, flat(state.x).copy()
@@ -212,22 +209,25 @@ class OptimalityTest:
         return merit
 
     def _error(self, answer: _Answer, at: Iterate, gap: float) -> float:
-        """Return the gap relative to the optimum, less what rounding accounts for."""
+        """Return the gap relative to the optimum, or to its rounding error over ``tol``."""
         gap, size = gap + answer.excess, abs(answer.objective)
         if self.tol * size < gap < 1e3 * self.rounding:
             self.rounding = self._rounding(answer, at)
-            gap = max(gap - self.rounding, 0)
-        return max(ratio(gap, max(size - gap, size / 2)), answer.violation / _FEASIBILITY_SHARE)
+        least = max(
+            size - gap, size / 2, self.rounding / self.tol if gap <= self.rounding < np.inf else 0
+        )
+        return max(ratio(gap, least), answer.violation / _FEASIBILITY_SHARE)
 
     def _rounding(self, answer: _Answer, at: Iterate) -> float:
         """Measure how much the objective changes when each Kx is off in its last digits."""
-        sizes = np.abs(answer.x) + _ROUNDING * self.largest_x
+        sizes = np.abs(answer.x) + _EPSILON * self.largest_x
+        share = _EPSILON * min(self.iteration**0.5 + 2, _MAX_DIGITS)
         total = 0.0
         for tangent in (*at.losses, *at.terms):
             is_exact = tangent.term.operator.times(answer.x) == 0  # As after polishing.
-            noise = _ROUNDING * self._uncancelled(tangent.term, sizes) * ~is_exact
+            noise = share * self._uncancelled(tangent.term, sizes) * ~is_exact
             change = abs(value(tangent.term, tangent.split + noise) - tangent.value)
-            total += inner(np.abs(tangent.dual), np.abs(noise)) + _ROUNDING * abs(tangent.value)
+            total += inner(np.abs(tangent.dual), np.abs(noise)) + share * abs(tangent.value)
             total += change if np.isfinite(change) else 0
         return total
 
@@ -239,6 +239,11 @@ class OptimalityTest:
     def bounds(self) -> DualBounds:
         """The source of lower bounds."""
         return DualBounds(self.problem)
+
+    @cached_property
+    def least_value(self) -> float:
+        """The bound that zero duals give."""
+        return least_value(self.problem)
 
     @cached_property
     def _signs(self) -> Array:

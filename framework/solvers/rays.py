@@ -15,6 +15,7 @@ from .polishing import within_constraints
 from .repair import repairs
 from .result import Status
 from .state import State
+from .tangents import least_value
 
 # A ray is followed to this multiple of the iterate's own scale.
 _FAR = 1e9
@@ -51,14 +52,8 @@ class RayTest:
 
     @cached_property
     def _may_fall(self) -> bool:
-        """Whether some penalty or loss is not known to have a least value, which is −g*(0)."""
-        terms = (*self.problem.loss.terms, *self.problem.terms)
-        depths = (
-            t.function.conjugate(np.zeros(t.operator.shape[0]))
-            for t in terms
-            if not t.function.is_constraint
-        )
-        return any(depth is None or depth == np.inf for depth in depths)
+        """Whether the objective is not known to be bounded below."""
+        return not np.isfinite(least_value(self.problem))
 
     def _contradiction(self, state: State) -> tuple[int, ...]:
         """Seek duals with Σ Kᵀy = 0 and Σ max⟨y, C⟩ < 0, which Farkas' lemma shows impossible.

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ..arrays import Array, inner, norm, ratio
+from ..problem import Problem
 from ..term import Term
 
 # The prox that finds a subgradient near a given vector may move z by this multiple of its size.
@@ -15,6 +16,16 @@ _REACH = 100
 def value(term: Term, z: Array) -> float:
     """Return weight·g(z), with a constraint taken to hold."""
     return 0.0 if term.function.is_constraint else term.weight * float(term.function(z))
+
+
+def least_value(problem: Problem) -> float:
+    """Return the sum of the least values −g*(0) of the loss and the penalties: NaN if unknown."""
+    total = 0.0
+    for term in (*problem.loss.terms, *problem.terms):
+        if term.weight and not term.function.is_constraint:
+            depth = term.function.conjugate(np.zeros(term.operator.shape[0]))
+            total -= np.nan if depth is None else term.weight * depth
+    return total
 
 
 @dataclass(frozen=True)
