@@ -156,7 +156,7 @@ TWINS = {
     "Trend filtering": lambda d, x: [cp.sum_squares(x - d.y) + d.n / 3 * cp.norm1(cp.diff(x, 2))],
     "Trend filtering on a graph": graph_trend,
     "Overlapping group lasso": lambda d, w, b: [
-        cp.sum_squares(d.A @ w + b - d.y) + 0.8 * d.n * cp.sum(group_norms(w, d.groups))
+        cp.sum_squares(d.A @ w + b - d.y) + 1.5 * d.n * cp.sum(group_norms(w, d.groups))
     ],
     "Sparse group lasso": lambda d, w, b: [
         cp.sum_squares(d.A @ w + b - d.y)

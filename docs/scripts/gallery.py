@@ -15,9 +15,8 @@ GREY, BLUE = "0.7", "tab:blue"
 
 
 def coefficients(ax, d, x):
-    ax.plot(d.truth, color=GREY, drawstyle="steps-mid", label="planted")
-    ax.plot(x["w"] if isinstance(x, dict) else x, ".", color=BLUE, label="fitted")
-    ax.legend(frameon=False)
+    ax.plot(d.truth, color=GREY, drawstyle="steps-mid")
+    ax.plot(x["w"] if isinstance(x, dict) else x, ".", color=BLUE)
 
 
 def signal(ax, y, fitted):
@@ -42,10 +41,10 @@ def matrices(ax, given, solved):
 
 
 def classes(ax, d, x):
-    ax.scatter(*d.A[:, :2].T, c=d.labels, s=6, cmap="brg")
+    ax.scatter(*d.A[:, :2].T, c=d.labels, s=6, cmap="Dark2")
     grid = np.stack(np.meshgrid(np.linspace(-5, 5, 300), np.linspace(-5, 5, 300)), axis=-1)
     regions = (grid @ x["W"][:2] + x["b"]).argmax(axis=-1)
-    ax.imshow(regions, "brg", alpha=0.15, origin="lower", extent=(-5, 5, -5, 5), aspect="auto")
+    ax.imshow(regions, "Dark2", alpha=0.15, origin="lower", extent=(-5, 5, -5, 5), aspect="auto")
 
 
 def svm_path(ax, d):
