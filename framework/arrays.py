@@ -94,7 +94,10 @@ def indices(values: ArrayLike, name: str, size: int | None = None) -> Indices:
 
 def flat(x: ArrayLike) -> Array:
     """View ``x`` as the contiguous float64 vector that kernels take, copying only if needed."""
-    return np.ascontiguousarray(x, dtype=np.float64).reshape(-1)
+    array = np.asarray(x)
+    if array.dtype.kind == "c":
+        raise ValueError("By itself this takes real numbers. Use a Problem for complex ones.")
+    return np.ascontiguousarray(array, dtype=np.float64).reshape(-1)
 
 
 def as_pairs(x: ArrayLike) -> Array:

@@ -54,6 +54,8 @@ def penalty_terms(terms: Iterable[Term], first: int = 0) -> Labelled:
 def _unwrapped(term: Term) -> Term:
     """Move a factor or an operator that the function holds into the term."""
     function, kind = term.function, type(term.function)
+    if isinstance(function, type):
+        raise TypeError(f"{function.__name__} is a class. Call it: {function.__name__}(...).")
     if isinstance(function, Loss) and len(function.terms) == 1:
         own = function.terms[0]
     elif isinstance(function, DataFit):

@@ -113,7 +113,10 @@ def _fitted(function: Prox, image: Adapted, offset: Array | None) -> tuple[Prox,
     if isinstance(function, Grouped) and function.overlaps:
         entries = function.entries
         offset = None if offset is None else offset[entries]
-        return function.separated(), selected(operator, entries), offset
+        function, operator = function.separated(), selected(operator, entries)
+    if isinstance(function, Grouped):  # A mean over rows would give one group several steps.
+        function, n_entries = copy(function), function.size // (1 + image.is_complex)
+        function.n_steps = n_entries if operator.weighs(n_entries) else 1
     if isinstance(function, L1) and _weighs_entries(operator):
         function = function.by_entries(operator.shape[0])
     return function, operator, offset

@@ -14,7 +14,7 @@ from ..rows import row_norms
 from ..threads import compiled, in_chunks, unrolled
 from .base import Operator
 from .gram import Gram
-from .matrix import on_columns, sparse_times
+from .matrix import group_means, on_columns, sparse_times
 
 
 class Differences(Operator):
@@ -90,9 +90,7 @@ class Differences(Operator):
 
     def snap(self, x: Array, target: Array) -> Array:
         """Replace ``x`` by its mean over each group that ``target`` fuses."""
-        labels = self.groups(target)
-        sums = [np.bincount(labels, column) for column in x.reshape(self.dims).T]
-        return flat(np.take((sums / np.bincount(labels)).T, labels, axis=0))
+        return flat(group_means(x.reshape(self.dims), self.groups(target)))
 
 
 @compiled

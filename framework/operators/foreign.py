@@ -13,7 +13,7 @@ from .base import Operator
 from .check import check_operator, is_complex
 from .identity import Identity
 from .matrix import Dense, Matrix, Sparse
-from .pairs import OnPairs, real_form
+from .pairs import on_both_parts, real_form
 from .probing import recover_matrix
 
 OperatorLike: TypeAlias = Any
@@ -88,7 +88,7 @@ def as_operator(
     _check_shape(dims, fitted.shape[1], shape)
     if isinstance(fitted, Matrix) and fitted.is_complex:
         return Adapted(real_form(fitted, on_complex), True)
-    return Adapted(OnPairs(fitted) if on_complex else fitted, on_complex)
+    return Adapted(on_both_parts(fitted) if on_complex else fitted, on_complex)
 
 
 def _check_shape(dims: tuple[int, ...], size: int, shape: tuple[int, ...]) -> None:
@@ -114,6 +114,11 @@ def _from_matrix(matrix: Any) -> Matrix:
             finite_numbers(stored.data, "The matrix")
         return Sparse(stored)
     given = np.asanyarray(matrix)
+    if given.dtype == object and not given.ndim:
+        raise TypeError(
+            f"A {type(matrix).__name__} is no operator. Give a matrix, a pylops or SciPy operator, "
+            "or Differences(graph), after the function."
+        )
     large = (
         type(given) is np.ndarray and given.size > LARGE and given.ndim == 2 and given.flags.forc
     )

@@ -9,6 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..arrays import Array, Indices, digest, flat
+from ..graphs.components import connected_components
 from ..threads import compiled, in_chunks, unrolled
 from .base import Operator
 from .gram import Gram
@@ -148,6 +149,35 @@ class Sparse(Matrix):
         """Return the diagonal of AᵀWA."""
         layout = self.transpose.data**2, self.transpose.indices, self.transpose.indptr
         return np.asarray(sp.csr_array(layout, shape=self.transpose.shape) @ self._per_row(weights))
+
+    @cached_property
+    def _links(self) -> Indices | None:
+        """The two columns of each row, if every row is a multiple of xᵢ − xⱼ or of xᵢ − 0.
+
+        The number after the last column stands for zero.
+        """
+        matrix, counts = self.matrix, np.diff(self.matrix.indptr)
+        if counts.max(initial=0) > 2 or matrix.sum(axis=1)[counts == 2].any():
+            return None
+        links = np.full((self.n_rows, 2), self.dims[0], np.int32)
+        links[counts[:, None] > np.arange(2)] = matrix.indices
+        return links
+
+    def snap(self, x: Array, target: Array) -> Array:
+        """If the rows pick entries or their differences, make those zero where ``target`` is."""
+        if self._links is None:
+            return x
+        fused = ~target.reshape(-1, self.width).any(axis=1)
+        labels = connected_components(self.dims[0] + 1, self._links, fused)
+        return flat(
+            group_means(x.reshape(self.dims), labels[:-1]) * (labels[:-1, None] != labels[-1])
+        )
+
+
+def group_means(rows: Array, labels: Indices) -> Array:
+    """Replace each row by the mean of those with its label."""
+    sums = [np.bincount(labels, column) for column in rows.T]
+    return np.asarray(np.take((sums / np.bincount(labels)).T, labels, axis=0))
 
 
 def on_columns(matrix: Any, width: int) -> Any:

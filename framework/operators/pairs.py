@@ -7,6 +7,7 @@ import scipy.sparse as sp
 
 from ..arrays import Array, flat
 from .base import Operator
+from .differences import Differences
 from .gram import Gram
 from .matrix import Dense, Matrix, Sparse, on_columns
 
@@ -50,6 +51,15 @@ class OnPairs(Operator):
         """Snap both parts."""
         parts = [self.real.snap(flat(x[part::2]), flat(target[part::2])) for part in (0, 1)]
         return flat(np.column_stack(parts))
+
+
+def on_both_parts(operator: Operator) -> Operator:
+    """Return K ⊗ I. Differences stay what they are, so that engines still see the graph."""
+    if not isinstance(operator, Differences):
+        return OnPairs(operator)
+    paired = Differences(operator.graph, 2 * operator.width)
+    paired.dimsd = (*operator.dimsd, 2)
+    return paired
 
 
 def real_form(operator: Matrix, on_complex: bool) -> Matrix:

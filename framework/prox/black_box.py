@@ -15,8 +15,6 @@ from .group_norm import kink_stiffness
 # Without homogeneity each distinct step costs a call, so penalties are rounded to a few powers.
 _LEVEL_RATIO, _N_LEVELS = 8.0, 6
 _GAUGE_STEPS = 30
-# A slope is measured on a move of 1e-6, so below this share of the largest it is rounding.
-_ZERO_SLOPE = 1e-9
 
 
 def black_box(function: Any, shape: tuple[int, ...], convex: bool, by_entries: bool) -> Prox:
@@ -76,11 +74,8 @@ class Foreign(Prox):
             n_slices = next((n for n in (size, shape[0]) if self._separates(x, step, n)), 1)
             self.entrywise, n_rows = n_slices == size, n_slices if by_entries else shape[0]
             if n_slices > 1 and (self.homogeneous or (self._prox(x, 1e3 * step) == 0).mean() > 0.5):
-                pulls = (v - self._prox(v, 1e-6 * step) for v in (x, -x))
-                width = size // n_rows
-                self.slopes = np.maximum(*(row_norms(p, width) for p in pulls)) / (1e-6 * step)
-                self.slopes *= self.slopes > _ZERO_SLOPE * self.slopes.max()
-                self.slopes /= width**0.5 if self.entrywise else 1
+                slopes = np.maximum(*(self._slopes(v, step, n_slices) for v in (x, -x)))
+                self.slopes = slopes.reshape(n_rows, -1).mean(axis=1)
                 self.n_rows = n_rows if self.homogeneous else 1
 
     def __repr__(self) -> str:
@@ -109,6 +104,18 @@ class Foreign(Prox):
             if not np.abs(back - z).max() <= 1e-12 * np.abs(v).max():
                 return False
         return n_bits > 0
+
+    def _slopes(self, x: Array, step: float, n_slices: int) -> Array:
+        """Measure each slice's slope near zero, at the longest step that moves it only a little."""
+        width, slopes = x.size // n_slices, np.full(n_slices, np.nan)
+        lengths = row_norms(x, width)
+        for tau in step * 10.0 ** np.arange(18, -19, -3):
+            moves = row_norms(x - self._prox(x, tau), width)
+            found = np.isnan(slopes) & (moves <= 0.01 * lengths)
+            slopes[found] = (moves * (moves > ROUNDING * lengths) / tau)[found]
+            if not np.isnan(slopes).any():
+                break
+        return np.where(np.isnan(slopes), moves / tau, slopes)
 
     def minimise(self, x: Array, steps: Array) -> Array:
         """Apply the prox, with one step or one for each row."""

@@ -49,15 +49,21 @@ class ForeignSmooth(Smooth):
             self._centre = -slope / bend
 
     def _separates(self, x: Array) -> bool:
-        """Whether no entry moves another's slope. Any two indices differ in one of their bits."""
-        for scale in (1.0, 1e-4, 1e4):
+        """Whether entries move their own slopes and no other, at any scale.
+
+        Any two indices differ in one of their bits, so each pair is tried.
+        """
+        responds = x.size == 1
+        for scale in 10.0 ** np.array([0, -4, 4, -8, 8, -12, -16]):
             gradient = self.grad(scale * x)
             for bit in range((x.size - 1).bit_length()):
                 kept = (np.arange(x.size) >> bit) % 2 == 0
                 moved = self.grad(scale * np.where(kept, x, x / 3))
-                if not np.allclose(moved[kept], gradient[kept], 1e-13, 0, equal_nan=scale > 1):
+                same = np.isclose(moved, gradient, 1e-13, 0, equal_nan=scale > 1)
+                if not same[kept].all():
                     return False
-        return True
+                responds |= not same.all()
+        return responds
 
     def __repr__(self) -> str:
         return type(self.function).__name__

@@ -19,7 +19,8 @@ class GroupL2(GroupNorm):
         One for each group, or one for all. Without ``groups`` or ``axis``, the groups are the rows:
         a flat array is cut into as many as there are weights, and a lone number needs a matrix.
     groups : sequence of lists of int, optional
-        Each group's indices into the flattened x. Groups may differ in size and may overlap.
+        A group is ``x[group]``: the entries of a vector or the rows of a matrix with these indices,
+        or the entries of a boolean mask. Groups may differ in size and may overlap.
     axis : int or tuple of int, optional
         The norm is taken along this axis, as in ``numpy.linalg.norm``.
 

@@ -54,9 +54,11 @@ class GroupNorm(Prox):
         super().__init__()
         if groups is not None and axis is not None:
             raise ValueError("Give groups or axis, not both.")
+        if groups is not None and not (np.iterable(groups) and all(map(np.iterable, groups))):
+            raise ValueError("groups must hold a list of indices for each group: [[0, 1], [2]].")
         self.given = non_negative(weights, f"The weights of {type(self).__name__}")
         self.weights, self.n_rows, self.axis = self.given.ravel(), self.given.size, axis
-        self.groups = None if groups is None else [indices(g, "Each of groups") for g in groups]
+        self.groups = None if groups is None else [np.array(group) for group in groups]
 
     def with_weights(self, weights: Array) -> Self:
         """Return the same norm on as many consecutive groups as there are weights."""
@@ -69,7 +71,7 @@ class GroupNorm(Prox):
         """Find the groups in an array of this shape, or refuse if they are not stated."""
         name = type(self).__name__
         if self.groups is not None:
-            return self._on_groups(self.groups, prod(shape))
+            return self._on_groups([_members(group, shape) for group in self.groups], prod(shape))
         if self.axis is not None:
             return self._along(normalize_axis_tuple(self.axis, len(shape)), shape)
         if self.given.ndim == 0 and len(shape) == 2:
@@ -102,7 +104,7 @@ class GroupNorm(Prox):
         sizes = np.array([len(group) for group in groups])
         if not (len(sizes) and sizes.all()):
             raise ValueError("groups must hold at least one group, and none may be empty.")
-        entries = indices(np.concatenate(groups), "groups", size)
+        entries = np.concatenate(groups)
         weights = broadcast(self.given, sizes.shape, f"weights, for {len(sizes)} groups,")
         if np.ptp(sizes) == 0 and np.array_equal(entries, np.arange(size)):
             return self.with_weights(weights)
@@ -124,7 +126,7 @@ class GroupNorm(Prox):
 
     def magnitudes(self, x: Array) -> Array:
         """Return the norm of each group of a flat array, without its weight."""
-        return self.norms(self._rows(x))
+        return self.norms(self._rows(x)) if x.size else x
 
     def minimise(self, x: Array, steps: Array) -> Array:
         """Shrink each group by its weight times its step."""
@@ -173,6 +175,14 @@ class GroupNorm(Prox):
         return self.norms(groups)
 
 
+def _members(group: Array, shape: tuple[int, ...]) -> Indices:
+    """Return the flat indices of x[group], for a list of rows or a mask."""
+    if group.dtype == bool and group.shape == shape:
+        return np.flatnonzero(group)
+    width = prod(shape[1:])
+    return (width * indices(group, "groups", shape[0])[:, None] + np.arange(width)).ravel()
+
+
 class Grouped(Prox):
     """A sum of norms over groups that are scattered or differ in size.
 
@@ -184,11 +194,13 @@ class Grouped(Prox):
         For each size of group, the indices of its groups as rows, and the norm on those rows.
     free : ndarray
         The entries that are in no group.
+    n_steps : int
+        The length of `stiffness`: one for each real or complex entry, or one for all.
     """
 
     def __init__(self, blocks: Sequence[tuple[Indices, GroupNorm]], size: int) -> None:
         super().__init__()
-        self.blocks, self.size = blocks, size
+        self.blocks, self.size, self.n_steps = blocks, size, size
         self.weights = np.concatenate([norm.weights for _, norm in blocks])
         counts = np.bincount(self.entries, minlength=size)
         self.free, self.overlaps = np.flatnonzero(counts == 0), bool(counts.max() > 1)
@@ -226,7 +238,7 @@ class Grouped(Prox):
         """Shrink each group."""
         if self.overlaps:
             raise ValueError("Overlapping groups have no direct prox. Use them in a Problem.")
-        shrunk = x.copy()
+        shrunk, steps = x.copy(), per_entry(steps, x.size)
         for members, norm in self.blocks:
             own = steps if len(steps) == 1 else steps[members[:, 0]]
             shrunk[members.ravel()] = norm.minimise(x.take(members.ravel()), own)
@@ -237,7 +249,7 @@ class Grouped(Prox):
         penalties = np.zeros(self.size)
         for members, norm in self.blocks:
             penalties[members] = norm.stiffness(z.take(members.ravel()), level)[:, None]
-        return penalties
+        return np.asarray(penalties.reshape(self.n_steps, -1).mean(axis=1))
 
     def conjugate(self, y: Array) -> float | None:
         """Return the sum of the blocks' conjugates, if y is zero outside the groups."""

@@ -19,7 +19,7 @@ CA, CX, CY = (a + 1j * RNG.normal(size=a.shape) for a in (A, X, Y))
 CUBE, CHAIN = RNG.normal(size=(2, 4, 3)), pf.Differences(pf.chain_graph(4))
 FFT, DCT = pylops.signalprocessing.FFT((100, 3), axis=0), pylops.signalprocessing.DCT((100, 3))
 TALL = RNG.normal(size=(100, 3)) + 1j * RNG.normal(size=(100, 3))
-GROUPS, NODES = [[0, 5, 7], [7, 2], [11]], [3, 0, 0, 1, 3]
+GROUPS, NODES = [[0, 1], [1, 2], [3]], [3, 0, 0, 1, 3]
 NAMED = {"x": X, "b": Y[0], "c": np.array(0.7), "w": Y[:2]}
 
 
@@ -32,7 +32,7 @@ class Modulus:
 
 
 def groups(x):
-    return np.array([norm(x.ravel()[group]) for group in GROUPS])
+    return np.array([norm(x[group]) for group in GROUPS])
 
 
 # A term, a point, and the term's value there.
@@ -44,6 +44,7 @@ MEANINGS = {
     "two axes": (Term(GroupL2(axis=(0, 2))), CUBE, norm(CUBE, axis=(0, 2)).sum()),
     "weights by column": (Term(L1([[1, 2, 3]])), X[:3], np.abs(X[:3]).sum(axis=0) @ [1, 2, 3]),
     "overlaps": (Term(GroupL2([1, 2, 3], groups=GROUPS), offset=1), X, groups(X - 1) @ [1, 2, 3]),
+    "masks": (Term(GroupL2(groups=[X > 0, X < 0])), X, norm(X[X > 0]) + norm(X[X < 0])),
     "overlaps, no matrix": (
         Term(GroupL2(groups=GROUPS), DCT),
         TALL.real,
@@ -137,7 +138,7 @@ FAULTS = [
     (CUBE.shape, None, Term(GroupL2(1.0)), "groups are unclear"),
     ((4, 3), None, Term(GroupL2(1.0), sp.eye_array(12)), "groups are unclear"),
     (4, None, Term(GroupL2(1.0), aslinearoperator(A)), "groups are unclear"),
-    (8, None, Term(GroupL2(groups=GROUPS)), r"terms\[1\].*index 11.*out of range"),
+    (3, None, Term(GroupL2(groups=GROUPS)), r"terms\[1\].*index 3.*out of range"),
     (12, None, Term(GroupL2([1, 2], groups=GROUPS)), "weights, for 3 groups"),
     (12, None, Term(GroupL2(axis=1)), r"terms\[1\]: axis 1 is out of bounds"),
     ((3, 3, 3), None, Term(L1(np.ones((3, 3)))), "both ends"),
@@ -169,7 +170,8 @@ def test_a_bad_declaration_names_the_part_and_the_cause(shape, loss, term, messa
         (lambda: pf.Rowwise(np.ma.masked_less(Y, 0)), "masked"),
         (lambda: Problem((4, 3), LeastSquares(np.ma.masked_less(A, 0), Y)), "masked"),
         (lambda: Problem((4, 3), LeastSquares(A, CY), dtype=float), "dtype=complex"),
-        (lambda: pf.GroupL2(groups=[[0, -1]]), "out of range"),
+        (lambda: pf.GroupL2(groups=[0, 0, 1]), "indices for each group"),
+        (lambda: pf.L1()(CX), "real numbers"),
         (lambda: pf.MCP(1.0, gamma=0), "gamma"),
     ],
 )
@@ -219,3 +221,22 @@ def test_concave_fusion_gives_each_segment_its_mean(kind):
     fusion = Term(kind(GroupL2(1.0)), pf.Differences(pf.chain_graph(30)))
     x = pf.solve(Problem(y.shape, LeastSquares(None, y), [fusion]), tol=1e-8).x
     np.testing.assert_allclose(x, y.reshape(3, 10, 2).mean(axis=1).repeat(10, axis=0), atol=1e-3)
+
+
+def test_exact_zeros_and_ties_reach_x_through_a_sparse_operator():
+    y = np.array([0.1, -0.1, 0.05, 5, 5.1, 5.05])
+    overlapping = Term(GroupL2(1.0, groups=[[0, 1], [1, 2], [2, 3, 4, 5]]))
+    assert not pf.solve(Problem(6, LeastSquares(None, y), [overlapping])).x[:2].any()
+    jumps = Term(pf.L0(1.0), pylops.FirstDerivative(6, kind="forward"))
+    assert len(set(pf.solve(Problem(6, LeastSquares(None, y), [jumps])).x)) == 2
+
+
+def test_complex_total_variation_is_that_of_two_real_channels():
+    gradient = pylops.Gradient((4, 3), kind="forward")
+    complex_problem = Problem((4, 3), LeastSquares(None, CX), [Term(GroupL2(axis=0), gradient)])
+    both = pylops.BlockDiag([gradient, gradient])
+    both.dims, both.dimsd = (2, 4, 3), (4, 4, 3)
+    channels = np.array([CX.real, CX.imag])
+    real_problem = Problem((2, 4, 3), LeastSquares(None, channels), [Term(GroupL2(axis=0), both)])
+    expected = pf.solve(real_problem).objective
+    assert pf.solve(complex_problem).objective == pytest.approx(expected, rel=2e-5)

@@ -71,7 +71,7 @@ CONVEX = {
     "l1": pf.L1(WEIGHTS),
     "l2 by rows": pf.GroupL2(WEIGHTS[:, 0]),
     "l2 by columns": pf.GroupL2([1.0, 0.0, 2.0], axis=0),
-    "linf, ragged": pf.GroupLinf([1.0, 2.0, 0.5], groups=[[7, 0], [3], [4, 5, 11, 9]]),
+    "linf, ragged": pf.GroupLinf([1.0, 2.0], groups=[[3], np.eye(4, 3, k=1, dtype=bool)]),
     "box": pf.Box([-1, 0, -np.inf], [np.inf, 0.5, 1]),
     "equals": pf.Equals(Y[0]),
     "affine set": pf.AffineSet([1.0, 2.0, 3.0], 1.0),
@@ -220,3 +220,26 @@ def test_a_tangent_lies_above_and_touches(kind):
         tangent = penalty.tangent([point])
         found = minimize_scalar(lambda t: tangent([t]) - penalty([t]), bounds=(0, 9))  # noqa: B023
         assert found.fun == pytest.approx(tangent([point]) - penalty([point]), abs=1e-6)
+
+
+def test_probing_is_not_misled_by_units():
+    weights, A = np.r_[0, np.geomspace(1e-7, 1e9, SIZE - 1)], 1e13 * RNG.normal(size=(20, SIZE))
+
+    class Lasso:
+        def __call__(self, x):
+            return weights @ np.abs(x)
+
+        def prox(self, x, tau):
+            return x - x.clip(-tau * weights, tau * weights)
+
+    class Saturated:
+        def __call__(self, x):
+            return np.logaddexp(A @ x, -A @ x).sum()
+
+        def grad(self, x):
+            return A.T @ np.tanh(A @ x)
+
+    problem = pf.Problem(SIZE, Saturated(), [pf.Term(Lasso())])
+    stiffness = problem.terms[0].function.stiffness(np.zeros(SIZE), 1.0)
+    np.testing.assert_allclose(stiffness, weights, rtol=1e-6)
+    assert problem.loss.terms[0].function.curvature(np.zeros(SIZE)) is None
