@@ -63,6 +63,7 @@ SAVED = {
     "units row": f"{HEADER}\nmm,-,°C\n{BODY}",
     "two rows of units": f"{HEADER}\nm3/h,kg per day,deg C\nAvg,Avg,Max\n{BODY}",
     "logger's first line": f"LOG5,site,unit,program,table\n{CLEAN}",
+    "dashes for units": FRAME.assign(site="a").to_csv(index=False).replace("\n", "\n-,-,-,\n", 1),
     "groups above names": f"inlet,inlet,outlet\n{CLEAN}",
     "semicolons in text": FRAME.assign(tags="old; wet").to_csv(index=False),
     "numpy's header": "# " + CLEAN.replace(",", " "),

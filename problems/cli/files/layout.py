@@ -76,7 +76,9 @@ class _Body:
     def has_values(self, row: Row) -> bool:
         """Whether a row has a number, or nothing but marks for gaps, where the samples have."""
         cells = list(filter(None, _cells(row, self.numeric)))
-        some = any(map(is_quantity, cells)) or (bool(cells) and all(map(is_gap, cells)))
+        some = any(map(is_quantity, cells)) or (
+            bool(cells) and all(map(is_gap, cells)) and self.is_alike(row)
+        )
         return some and not _is_comment(row)
 
     def is_alike(self, row: Row) -> bool:
