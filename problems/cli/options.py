@@ -16,11 +16,12 @@ def _option(help: str, metavar: str | None = None, panel: str | None = None, **l
 
 
 def _flag(name: str, help: str, panel: str | None = None) -> Any:
-    return _option(help, panel=panel, names=name)
+    return Option(name, help=help, rich_help_panel=panel, show_default=False)
 
 
 File = Annotated[Path, Argument(metavar="FILE", help="A table with samples in rows.")]
 Columns = list[str] | None
+Time = Annotated[str | None, _option("The times, or none; by default they are found.", "COL")]
 
 
 class Decimal(StrEnum):
@@ -50,6 +51,14 @@ class Kind(StrEnum):
     LINEAR = "linear"
     CONTINUOUS = "continuous"
     DISCONTINUOUS = "discontinuous"
+    SWITCHED = "switched"
+
+
+class Export(StrEnum):
+    """A form of a dynamic model for other programs."""
+
+    C = "c"
+    MAT = "mat"
 
 
 class Example(StrEnum):
@@ -157,7 +166,7 @@ class Cluster(Search, Features):
     affine: Annotated[bool, _flag("--affine", "Subspaces need not hold the origin.")] = False
     method: Annotated[Method, _option(f"One of {', '.join(Method)}.", "NAME")] = Method.AUTO
     kernel: Annotated[str, _option("The kernel, named as in SubspaceClustering.", "NAME")] = "auto"
-    plain: Annotated[bool, _flag("--no-refine", "Keep the fused groups of one solve.")] = False
+    refine: Annotated[bool, _flag(" /--no-refine", "Keep the fused groups of one solve.")] = True
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -176,18 +185,24 @@ class Pursue(Search, Features):
 class Identify(Search, Reading):
     """Fit a piecewise-affine dynamic model to recorded inputs and outputs.
 
-    Orders and modes that you do not give are chosen by simulation error. Writes simulation.csv.
+    The log may be raw, with gaps and spikes. Orders, dead times and modes that you do not give
+    are found from it. Writes simulation.csv.
     """
 
     files: Annotated[list[Path], Argument(metavar="FILE...", help="One file for each experiment.")]
-    input: Annotated[list[str], _option("Input columns, by name or position.", "COLS")]
     output: Annotated[list[str], _option("Output columns, by name or position.", "COLS")]
+    input: Annotated[Columns, _option("Input columns, if there are any.", "COLS")] = None
+    time: Time = None
     na: Annotated[int | None, _option("Number of past outputs.", "N", min=0)] = None
     nb: Annotated[int | None, _option("Number of past inputs.", "N", min=0)] = None
-    nk: Annotated[int, _option("Delay of the input, in samples.", "N", min=0)] = 1
+    nk: Annotated[int | None, _option("Dead time of the inputs, in samples.", "N", min=0)] = None
     modes: Annotated[int | None, _option("Number of modes.", "K", min=1)] = None
-    kind: Annotated[Kind, _option("linear, continuous or discontinuous.", "KIND")] = Kind.AUTO
+    kind: Annotated[Kind, _option(f"One of {', '.join(Kind)}.", "KIND")] = Kind.AUTO
     switch_on: Annotated[Columns, _option("A variable that decides the mode.", "NAME")] = None
+    max_hinges: Annotated[int | None, _option("Most hinges in a model.", "N", min=1)] = None
+    despike: Annotated[bool, _flag(" /--no-despike", "Keep spikes and sentinel values.")] = True
+    detrend: Annotated[bool, _flag("--detrend", "Remove slow drift from the outputs.")] = False
+    export: Annotated[list[Export] | None, _option("Also write model.c or model.mat.")] = None
     static: Annotated[bool, _flag("--static", "Fit a map from input to output: no lags.")] = False
     validation: Annotated[Path | None, _option("Another record to score on.", "FILE")] = None
     validation_input: Annotated[Columns, _option("Inputs of the validation data.", "COLS")] = None
@@ -233,6 +248,7 @@ class Predict(Features):
     output: Annotated[Columns, _option("Measured outputs, to start from and score on.", "COLS")] = (
         None
     )
+    time: Time = None
     initial: Annotated[
         list[float] | None, _option("Start a simulation at rest at this output.", "Y")
     ] = None

@@ -35,9 +35,10 @@ class Picture:
 class Outcome:
     """The result of a command.
 
-    ``headline``, ``figures`` (formatted numbers by name) and the first of ``tables`` are printed,
-    and ``facts`` are their counterpart for scripts. The report shows all the tables, and
-    ``details``. ``files`` are written as CSV, and ``folders`` have been drafted in parts.
+    ``headline``, ``figures`` (formatted numbers by name), ``verdict`` and the first of ``tables``
+    are printed, and ``facts`` are their counterpart for scripts. The report shows all the tables,
+    and ``details``. ``files`` are written as CSV and ``exports`` as they are; ``folders`` have been
+    drafted in parts.
     """
 
     title: str
@@ -48,6 +49,8 @@ class Outcome:
     pictures: list[Picture] = field(default_factory=list)
     files: dict[str, pd.DataFrame] = field(default_factory=dict)
     folders: set[str] = field(default_factory=set)
+    exports: dict[str, bytes] = field(default_factory=dict)
+    verdict: str = ""
     details: str = ""
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)

@@ -20,6 +20,7 @@ def report_page(outcome: Outcome, images: dict[str, bytes], input_names: list[st
         for name, value in outcome.all_figures.items()
     )
     remarks = [f'<li class="warning">{escape(text)}</li>' for text in outcome.warnings]
+    remarks += [f"<li>{escape(outcome.verdict)}</li>"] * bool(outcome.verdict)
     remarks += [f"<li>{escape(text)}</li>" for text in outcome.notes]
     sections = [_section(name, _table(table)) for name, table in outcome.tables.items()]
     if outcome.details:

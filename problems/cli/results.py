@@ -53,7 +53,7 @@ def render(outcome: Outcome, input_names: list[str]) -> dict[str, bytes]:
     if outcome.model is not None:
         files["model.json"] = model_bytes(outcome.model)
     page = report_page(outcome, pictures, input_names)
-    return files | pictures | {"report.html": page.encode(errors="replace")}
+    return files | outcome.exports | pictures | {"report.html": page.encode(errors="replace")}
 
 
 @contextmanager

@@ -52,8 +52,14 @@ def _compute(options: Writing) -> Outcome:
         warnings.simplefilter("always")
         outcome: Outcome = command.run(options)
     said = (str(each.message) for each in caught if not issubclass(each.category, _FOR_DEVELOPERS))
-    outcome.warnings += dict.fromkeys(said)
+    outcome.warnings += dict.fromkeys(map(_as_options, said))
+    outcome.notes = list(map(_as_options, outcome.notes))
     return outcome
+
+
+def _as_options(text: str) -> str:
+    """Spell the estimators' advice as the command line does."""
+    return text.replace("despike=False", "--no-despike").replace("detrend=True", "--detrend")
 
 
 def _inputs(options: Writing) -> list[Path]:
@@ -67,6 +73,7 @@ def _summary(outcome: Outcome) -> str:
     parts = [
         outcome.headline,
         "\n".join(f"  {name:{width}}  {value}" for name, value in outcome.all_figures.items()),
+        outcome.verdict,
     ]
     for table in list(outcome.tables.values())[:1]:
         top = table.head(_PRINTED_ROWS)

@@ -1,109 +1,112 @@
 """``proxfuse identify``."""
 
+import warnings
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ... import plots
+from ...sysid.records import RecordWarning
 from ..files.source import Source
-from ..options import Identify, Kind
-from ..outcome import Outcome, path_pictures
-from .records import Record, describe_run
+from ..options import Export, Identify, Kind
+from ..outcome import Outcome, Picture, path_pictures
+from .estimators import configured
+from .records import Record, describe_map, describe_run
 
 _CANDIDATES = 10
 
 
 def run(options: Identify) -> Outcome:
-    """Fit ``PWARX``, or ``PWARegressor`` with ``--static``, and score it on validation data."""
+    """Fit ``PWARX``, ``SwitchedARX`` or ``PWARegressor``, and score it on validation data."""
+    model = _estimator(options)
     sources = [Source(file, options) for file in options.files]
-    records = [_record(source, options.input, options.output) for source in sources]
-    names = records[0]
-    validation = None
+    records = [_record(source, options, options.input, options.output) for source in sources]
+    inputs, outputs, validation = list(records[0].u), list(records[0].y), None
     if options.validation or options.validation_input or options.validation_output:
         if options.holdout:
             raise ValueError("Give --holdout or validation data, not both.")
         if options.validation:
             sources.append(Source(options.validation, options))
-        elif not (options.validation_input and options.validation_output):
+        elif not (options.validation_output and (options.validation_input or not inputs)):
             raise ValueError("Give both --validation-input and --validation-output.")
-        inputs, outputs = options.validation_input, options.validation_output
-        validation = _record(sources[-1], inputs or options.input, outputs or options.output)
+        keys = (
+            options.validation_input or options.input,
+            options.validation_output or options.output,
+        )
+        validation = _record(sources[-1], options, *keys)
     elif options.holdout:
         records[-1], validation = _split(records[-1], options.holdout)
-    records = [record.named(names.u.columns, names.y.columns) for record in records]
-    scored = records[0]
+    records = [record.named(inputs, outputs) for record in records]
+    scored, data = records[0], "validation data" if validation else "training data"
     if validation:  # Its outputs keep their own names in the pictures.
-        scored = validation.named(names.u.columns, names.y.columns)
-        scored = scored.named(names.u.columns, validation.y.columns)
+        scored = validation.named(inputs, outputs).named(inputs, validation.y)
 
-    model = _fit_map(options, records) if options.static else _fit_dynamics(options, records)
-    outcome = describe_run(model, scored, "validation data" if validation else "training data")
+    us, ys = [record.u for record in records], [record.y.squeeze(axis=1) for record in records]
+    if options.static:
+        outcome = describe_map(model.fit(pd.concat(us), pd.concat(ys)), scored, data)
+    else:
+        with warnings.catch_warnings(action="ignore", category=RecordWarning):  # They are notes.
+            model.fit(us if inputs else None, ys)
+        horizon = getattr(model, "horizon_", None)
+        outcome = describe_run(model, scored, data, horizon, options.detrend and not validation)
+        outcome.notes[:0] = model.notes_
     outcome.title, outcome.model = "System identification", model
-    outcome.facts["n_training_samples"] = sum(len(record.u) for record in records)
-    outcome.notes = list(dict.fromkeys(note for source in sources for note in source.notes))
+    outcome.facts["n_training_samples"] = sum(map(len, ys))
+    outcome.notes[:0] = dict.fromkeys(note for source in sources for note in source.notes)
     outcome.pictures += path_pictures(model)
-    if not options.static:
-        _add_selection(outcome, model)
+    if hasattr(model, "verdict_"):
+        _add_verdict(outcome, model)
+    if hasattr(model, "transition_"):
+        outcome.facts["transition"] = model.transition_
+        table = pd.DataFrame(model.transition_).add_prefix("to mode ")
+        outcome.tables["Transition probabilities"] = table.reset_index(names="from mode")
+    for kind in options.export or []:
+        outcome.exports[f"model.{kind}"] = (
+            model.to_c().encode() if kind is Export.C else model.to_mat()
+        )
     return outcome
 
 
-def _record(source: Source, inputs: list[str], outputs: list[str]) -> Record:
-    u, y = source.numbers(inputs), source.numbers(outputs)
-    if both := [name for name in u if name in y]:
-        raise ValueError(f"{both[0]} is named as an input and as an output.")
-    return Record(u, y)
+def _estimator(options: Identify) -> Any:
+    if options.static and (options.kind in (Kind.LINEAR, Kind.SWITCHED) or not options.input):
+        raise ValueError("--static needs --input, and its --kind is continuous or discontinuous.")
+    if options.static:
+        name, what, settings = (
+            "PWARegressor",
+            "--static",
+            {"continuous": options.kind is Kind.CONTINUOUS},
+        )
+    elif options.kind is Kind.SWITCHED:
+        name, what, settings = "SwitchedARX", "--kind switched", {}
+    else:
+        name, what, settings = "PWARX", "identify", {"kind": options.kind.value}
+    if options.export and name != "PWARX":
+        raise ValueError(f"{what} takes no --export.")
+    return configured(name, settings, options, what)
+
+
+def _record(source: Source, options: Identify, inputs: Any, outputs: list[str]) -> Record:
+    record = Record.read(source, inputs, outputs, gaps=not options.static)
+    return record if options.static else record.timed(source, options.time)
 
 
 def _split(record: Record, share: float) -> tuple[Record, Record]:
-    cut = round(len(record.u) * (1 - share))
-    if not 0 < cut < len(record.u):
+    cut, order = round(len(record.y) * (1 - share)), np.argsort(record.y.index, kind="stable")
+    if not 0 < cut < len(order):
         raise ValueError(f"--holdout {share:g} leaves no samples to fit, or none to score on.")
-    return Record(record.u[:cut], record.y[:cut]), Record(record.u[cut:], record.y[cut:])
+    return record.take(np.sort(order[:cut])), record.take(np.sort(order[cut:]))
 
 
-def _fit_dynamics(options: Identify, records: list[Record]) -> Any:
-    from ... import PWARX
-
-    model = PWARX(
-        na=options.na,
-        nb=options.nb,
-        nk=options.nk,
-        n_modes=options.modes,
-        kind=options.kind.value,
-        switch_on=options.switch_on,
-        lam=options.lam,
-        random_state=options.seed,
-        n_jobs=options.jobs,
-    )
-    return model.fit(
-        [record.u for record in records], [record.y.squeeze(axis=1) for record in records]
-    )
-
-
-def _fit_map(options: Identify, records: list[Record]) -> Any:
-    from ... import PWARegressor
-
-    if options.na or options.nb or options.nk != Identify.nk:
-        raise ValueError("A --static model has no lags. Leave out --na, --nb and --nk.")
-    if options.kind is Kind.LINEAR:
-        raise ValueError("With --static, --kind is continuous or discontinuous.")
-    model = PWARegressor(
-        n_modes=options.modes,
-        lam=options.lam,
-        continuous=options.kind is Kind.CONTINUOUS,
-        switch_on=options.switch_on,
-        random_state=options.seed,
-        n_jobs=options.jobs,
-    )
-    u, y = (pd.concat(frames) for frames in zip(*((r.u, r.y) for r in records), strict=True))
-    return model.fit(u, y.squeeze(axis=1))
-
-
-def _add_selection(outcome: Outcome, model: Any) -> None:
-    """Add how the orders and the kind of model were chosen."""
-    outcome.facts["cross_validated_fit"] = model.validation_fit_
-    if np.isfinite(model.validation_fit_):
-        outcome.figures["Cross-validated fit"] = f"{model.validation_fit_:.1f}%"
+def _add_verdict(outcome: Outcome, model: Any) -> None:
+    """Add how far the model can be trusted, and what it was chosen from."""
+    outcome.facts |= {"cross_validated_fit": model.validation_fit_, "arx_fit": model.arx_fit_}
+    outcome.facts["verdict"] = outcome.verdict = str(model.verdict_)
     outcome.details = str(model.summary())
     best = pd.DataFrame(model.candidates_[:_CANDIDATES])
     outcome.tables["The best of the models compared"] = best.dropna(axis=1, how="all")
+    if model.hinges_ is not None:
+        outcome.facts["n_hinges"] = len(model.hinges_.gates)
+        caption, draw = "The held-out fit by number of hinges.", partial(plots.plot_sizes, model)
+        outcome.pictures.append(Picture("sizes.png", caption, lambda f: draw(ax=f.gca())))

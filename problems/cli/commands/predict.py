@@ -19,7 +19,7 @@ from ..options import Predict
 from ..outcome import Outcome, as_fitted, counted, stacked
 from ..parts import in_parts, opened
 from .labels import features, labelled
-from .records import Record, add_scores, describe_run, renamed, run_table
+from .records import Record, add_scores, describe_map, describe_run, renamed, run_table
 from .segment import lagged, split_lag
 
 # Names that proxfuse made up, for a file without a header or a model fitted to plain arrays.
@@ -30,7 +30,7 @@ def run(options: Predict) -> Outcome:
     """Apply a saved model of any kind to a file."""
     model = load_model(options.model)
     is_dynamic = hasattr(model, "regressor_names_")
-    if not is_dynamic and (options.horizon or options.initial):
+    if not hasattr(model, "simulate") and (options.horizon or options.initial):
         raise ValueError(f"--horizon and --initial are for PWARX, not {type(model).__name__}.")
     if in_parts(options, possible=not is_dynamic and not hasattr(model, "breakpoints_")):
         with opened(options) as parts:
@@ -50,7 +50,10 @@ def _apply(model: Any, options: Predict, source: Source) -> Outcome:
         return _continue_segments(model, source, options)
     X = _features(model, source, options)
     if is_regressor(model):
-        return describe_run(model, Record(X, _outputs(model, source, options, len(X))), "new data")
+        y = _outputs(model, source, options, len(X))
+        if hasattr(model, "predict_mode"):
+            return describe_map(model, Record(X, y), "new data")
+        return _predictions(y, model.predict(as_fitted(model, X)), "the fused laws")
     if hasattr(model, "components_"):
         return _reduce(model, source, X)
     return labelled(model, options, source, X)
@@ -74,14 +77,19 @@ def _reduce(model: Any, source: Source, X: pd.DataFrame) -> Outcome:
 
 def _simulate(model: Any, options: Predict, source: Source) -> Outcome:
     inputs, outputs = list(model.input_names_), list(model.output_names_)
-    u = source.numbers(options.input or _present(source, inputs, "--input"))
+    keys = options.input or _present(source, inputs, "--input")
     if options.initial is None:
-        y = source.numbers(options.output or _present(source, outputs, "--output or --initial"))
+        measured = options.output or _present(source, outputs, "--output or --initial")
+        record = Record.read(source, keys, measured, gaps=True)
     elif options.horizon or options.output:
         raise ValueError("--initial is for a file without outputs. Drop --horizon and --output.")
     else:
-        y = pd.DataFrame([options.initial] * max(model.max_lag_, 1)).reindex(u.index)
-    return describe_run(model, Record(u, y).named(inputs, outputs), "new data", options.horizon)
+        u = source.numbers(keys) if keys else source.table.verbatim([])
+        record = Record(
+            u, pd.DataFrame([options.initial] * max(model.max_lag_, 1)).reindex(u.index)
+        )
+    record = record.timed(source, options.time).named(inputs, outputs)
+    return describe_run(model, record, "new data", options.horizon)
 
 
 def _continue_segments(model: Any, source: Source, options: Predict) -> Outcome:
@@ -96,19 +104,22 @@ def _continue_segments(model: Any, source: Source, options: Predict) -> Outcome:
     else:
         X = pd.DataFrame(index=range(n_samples))
     y = _outputs(model, source, options, n_samples)
-    start, last = n_samples - len(X), len(model.breakpoints_)
-    predicted = pd.DataFrame(np.nan, y.index, y.columns)
-    values = model.predict(
-        as_fitted(model, X) if X.shape[1] else None, np.full(len(X), last), len(model.labels_)
-    )
-    predicted[start:] = np.reshape(values, (len(X), -1))
+    last, features = len(model.breakpoints_), as_fitted(model, X) if X.shape[1] else None
+    values = model.predict(features, np.full(len(X), last), start=len(model.labels_))
+    return _predictions(y, values, "the model of the last segment", segment=last)
+
+
+def _predictions(y: pd.DataFrame, values: Any, what: str, **constants: int) -> Outcome:
+    """Give the account of predictions for the last rows of ``y``."""
+    start, predicted = len(y) - len(values), pd.DataFrame(np.nan, y.index, y.columns)
+    predicted[start:] = np.reshape(values, (len(values), -1))
     panels = [partial(plots.plot_simulation, y[name], predicted[name]) for name in y]
     outcome = Outcome(
         "Prediction",
-        f"{counted(n_samples, 'sample')} under the model of the last segment",
-        {"n_samples": n_samples, "segment": last},
-        pictures=[stacked("predictions.png", "The last segment's model on the new data.", panels)],
-        files={"predictions.csv": run_table(y, predicted, "segment", np.full(n_samples, last))},
+        f"{counted(len(y), 'sample')} under {what}",
+        {"n_samples": len(y), **constants},
+        pictures=[stacked("predictions.png", "The model on the new data.", panels)],
+        files={"predictions.csv": run_table(y, predicted).assign(**constants)},
     )
     add_scores(outcome, y[start:], predicted[start:], "Prediction", "new data")
     return outcome
@@ -155,7 +166,7 @@ def _features(model: Any, source: Source, options: Predict) -> pd.DataFrame:
 
 def _outputs(model: Any, source: Source, options: Predict, n_samples: int) -> pd.DataFrame:
     """Return the measured outputs if the file has them, and else a table of NaN."""
-    n_outputs, known = np.size(model.intercept_[0]), model.output_names_
+    n_outputs, known = np.size(model.intercept_[0]), getattr(model, "output_names_", None)
     names = known or (["y"] if n_outputs == 1 else [f"y{n + 1}" for n in range(n_outputs)])
     if options.output:
         return renamed(source.numbers(options.output), names, "output")

@@ -28,8 +28,6 @@ def run(options: Segment) -> Outcome:
     else:
         y = source.features([*(options.input or []), *(options.ignore or [])])
     record = Record(source.numbers(options.input) if options.input else y[[]], y)
-    if both := [name for name in record.u if name in y]:
-        raise ValueError(f"{both[0]} is named as an input and as an output.")
     names = _regressor_names(options, record)
     X = lagged(pd.concat([record.u, y], axis=1), names)
     start = len(y) - len(X)
@@ -49,8 +47,9 @@ def run(options: Segment) -> Outcome:
     fitted[start:] = np.reshape(values, (len(X), -1))
 
     bounds = {"start": [0, *breakpoints], "stop": [*breakpoints, len(y)]}
-    if len(y) == len(source.table.cells) and (times := source.times()) is not None:
-        bounds[f"start {times.name}"] = times.take(bounds["start"]).tolist()
+    if len(y) == len(source.table.cells):
+        times = source.table.verbatim(source.time_columns([])[:1]).take(bounds["start"])
+        bounds |= {f"start {name}": column.tolist() for name, column in times.items()}
     segments = law_table(model, "segment", names, list(y.columns), bounds)
     if model.trend_.any():
         segments["trend"] = model.trend_.ravel()
@@ -76,7 +75,7 @@ def run(options: Segment) -> Outcome:
         files={
             "segments.csv": segments,
             "labels.csv": pd.DataFrame({"label": labels}),
-            "fitted.csv": run_table(y, fitted, "segment", labels),
+            "fitted.csv": run_table(y, fitted, segment=labels),
         },
         notes=notes,
         model=model,

@@ -12,6 +12,7 @@ from ..options import Reading
 from .features import TIME, doubts, left_out
 from .formats import ARRAY_READERS, frame_table, read_parts
 from .table import Part, Table, listed
+from .times import clock_part, time_index
 
 
 class Source:
@@ -88,10 +89,31 @@ class Source:
                 raise ValueError(f"{key} must be a single column.")
             return table.cells.iloc[:, columns[0]].map(str)
 
-    def times(self) -> "pd.Series[Any] | None":
-        """Return the first column of times, as the file has it, if there is one."""
-        columns = [n for n, why in left_out(self.table).items() if why == TIME]
-        return self.table.verbatim(columns[:1]).iloc[:, 0] if columns else None
+    def time_columns(self, used: Sequence[str]) -> list[int]:
+        """Return the columns of times that are not ``used`` as signals."""
+        found = (n for n, why in left_out(self.table).items() if why == TIME)
+        return [n for n in found if self.table.names[n] not in used]
+
+    def times(self, key: str | None, used: Sequence[str], length: int) -> "pd.Index[Any] | None":
+        """Return the times that ``key`` names, or else those that tell the most rows apart."""
+        with named_errors(self.path):
+            table, columns = self.table, self.time_columns(used)
+            if key == "none" or (key is None and (not columns or len(table.cells) != length)):
+                return None
+            choices = [[n] for n in columns]
+            if key is not None:
+                found = list(self._resolve([key]))
+                table, choices = found[0][1], [[n for *_, some in found for n in some]]
+            elif [clock_part(table, n) for n in columns[:2]] == ["date", "hour"]:
+                choices.insert(0, columns[:2])
+            best = max(choices, key=lambda some: len(table.cells.iloc[:, some].drop_duplicates()))
+            index = time_index(table, best)
+            if len(index) != length:
+                raise ValueError(f"{index.name} has {len(index)} times for {length} samples.")
+            self._notes[
+                f"Times were read from {index.name}. If they are none, pass --time none."
+            ] = None
+            return index
 
     def with_values(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Return the main table with these columns replaced, so that its ids and text are kept."""

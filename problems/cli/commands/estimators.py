@@ -1,0 +1,31 @@
+"""Setting an estimator's parameters from a command's options."""
+
+from dataclasses import fields
+from importlib import import_module
+from typing import Any
+
+from ..options import Writing
+
+# The options that are parameters of estimators, and their names there.
+_PARAMETERS = {
+    **{name: name for name in ("affine", "dim", "kernel", "lam", "refine")},
+    **{name: name for name in ("na", "nb", "nk", "switch_on", "max_hinges", "despike", "detrend")},
+    **{name: f"n_{name}" for name in ("clusters", "modes", "jobs")},
+    "seed": "random_state",
+}
+
+
+def configured(name: str, settings: dict[str, Any], options: Writing, what: str) -> Any:
+    """Make an estimator, with every option that was given. ``what`` names it in messages."""
+    model = getattr(import_module("...", __package__), name)(**settings)
+    defaults = model.get_params()
+    for field in fields(options):
+        value, parameter = getattr(options, field.name), _PARAMETERS.get(field.name)
+        option = ("--no-" if value is False else "--") + field.name.replace("_", "-")
+        if parameter and value != field.default:
+            if parameter not in defaults:
+                raise ValueError(f"{what} takes no {option}.")
+            model.set_params(**{parameter: value})
+        elif value is None and defaults.get(parameter) is not None:
+            raise ValueError(f"{what} needs {option}.")
+    return model
