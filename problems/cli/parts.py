@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import replace
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -48,7 +49,7 @@ def opened(options: Features) -> Iterator["Parts"]:
     if options.transpose or options.folder.resolve().is_relative_to(options.file.resolve()):
         raise ValueError("A table in parts cannot be transposed, nor hold the folder --out.")
     try:
-        import dask.dataframe  # noqa: F401
+        import_module("dask.dataframe")
     except ImportError:
         raise ValueError("A table in parts needs Dask: pip install 'proxfuse[dask]'.") from None
     with _remote(options.scheduler) if options.scheduler else _local():
@@ -162,16 +163,17 @@ def _local() -> Any:
 @contextmanager
 def _remote(address: str) -> Iterator[None]:
     import dask
-    from distributed import Client, KilledWorker, progress
+
+    distributed = import_module("distributed")
 
     def get(graph: Any, keys: Any, **settings: Any) -> Any:
         futures = client.get(graph, keys, sync=False, **settings)
         with redirect_stdout(sys.stderr):
-            progress(futures, notebook=False, interval=1)
+            distributed.progress(futures, notebook=False, interval=1)
         return client.gather(futures)
 
-    with Client(address) as client, dask.config.set(scheduler=get):
+    with distributed.Client(address) as client, dask.config.set(scheduler=get):
         try:
             yield
-        except KilledWorker as error:
+        except distributed.KilledWorker as error:
             raise ValueError("Workers keep dying on one part. Give them more memory.") from error

@@ -209,7 +209,8 @@ def test_a_change_of_variance_is_a_breakpoint_on_request():
     model = SegmentedRegression(variance=True).fit(None, y)
     np.testing.assert_allclose(model.breakpoints_, [500, 1000], atol=10)
     np.testing.assert_allclose(model.noise_, [1, 3, 0.5], rtol=0.1)
-    assert SegmentedRegression(variance=True).fit(None, noise(3)).n_segments_ == 1
+    for even in (noise(3), np.random.default_rng(0).poisson(0.5, 400)):
+        assert SegmentedRegression(variance=True).fit(None, even).n_segments_ == 1
 
 
 def test_the_solver_is_used_and_a_huge_problem_is_refused():

@@ -23,13 +23,13 @@ def run(options: Identify) -> Outcome:
     model = _estimator(options)
     sources = [Source(file, options) for file in options.files]
     records = [_record(source, options, options.input, options.output) for source in sources]
-    inputs, outputs, validation = list(records[0].u), list(records[0].y), None
+    inputs, outputs, validation = records[0].u.columns, records[0].y.columns, None
     if options.validation or options.validation_input or options.validation_output:
         if options.holdout:
             raise ValueError("Give --holdout or validation data, not both.")
         if options.validation:
             sources.append(Source(options.validation, options))
-        elif not (options.validation_output and (options.validation_input or not inputs)):
+        elif not (options.validation_output and (options.validation_input or inputs.empty)):
             raise ValueError("Give both --validation-input and --validation-output.")
         keys = (
             options.validation_input or options.input,
@@ -41,14 +41,15 @@ def run(options: Identify) -> Outcome:
     records = [record.named(inputs, outputs) for record in records]
     scored, data = records[0], "validation data" if validation else "training data"
     if validation:  # Its outputs keep their own names in the pictures.
-        scored = validation.named(inputs, outputs).named(inputs, validation.y)
+        scored = validation.named(inputs, outputs).named(inputs, validation.y.columns)
 
-    us, ys = [record.u for record in records], [record.y.squeeze(axis=1) for record in records]
+    us = [record.u for record in records]
+    ys: list[Any] = [record.y.squeeze(axis=1) for record in records]
     if options.static:
         outcome = describe_map(model.fit(pd.concat(us), pd.concat(ys)), scored, data)
     else:
         with warnings.catch_warnings(action="ignore", category=RecordWarning):  # They are notes.
-            model.fit(us if inputs else None, ys)
+            model.fit(None if inputs.empty else us, ys)
         horizon = getattr(model, "horizon_", None)
         outcome = describe_run(model, scored, data, horizon, options.detrend and not validation)
         outcome.notes[:0] = model.notes_
@@ -72,6 +73,7 @@ def run(options: Identify) -> Outcome:
 def _estimator(options: Identify) -> Any:
     if options.static and (options.kind in (Kind.LINEAR, Kind.SWITCHED) or not options.input):
         raise ValueError("--static needs --input, and its --kind is continuous or discontinuous.")
+    settings: dict[str, Any]
     if options.static:
         name, what, settings = (
             "PWARegressor",

@@ -27,8 +27,8 @@ def fitted(title: str, model: Any, options: Features) -> Outcome:
         with opened(options) as parts:
             X = features(parts.head, options, repairs)
             _known_labels(parts.head, options, len(X))
-            model.fit(parts.numbers(list(X), repairs))
-            outcome = parts.apply(partial(labelled, snapshot(model)), list(X))
+            model.fit(parts.numbers(list(X.columns), repairs))
+            outcome = parts.apply(partial(labelled, snapshot(model)), list(X.columns))
     else:
         source = Source(options.file, options)
         X = features(source, options, repairs)
@@ -100,7 +100,7 @@ def _describe(
     if bases is not None:
         facts["dims"] = groups["dimension"] = [basis.shape[1] for basis in bases]
         some = pd.Series(labels).groupby(labels).head(_MEASURED_ROWS)
-        distances = np.asarray(model.transform(as_fitted(model, shown.take(some.index))))
+        distances = np.asarray(model.transform(as_fitted(model, shown.take(some.index.to_numpy()))))
         own = pd.Series(distances[np.arange(len(some)), some], some.index, float)
         groups["median distance"] = own.groupby(some).median()
     if bases is not None and len(bases) > 1:

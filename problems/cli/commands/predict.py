@@ -34,7 +34,7 @@ def run(options: Predict) -> Outcome:
         raise ValueError(f"--horizon and --initial are for PWARX, not {type(model).__name__}.")
     if in_parts(options, possible=not is_dynamic and not hasattr(model, "breakpoints_")):
         with opened(options) as parts:
-            columns = list(_features(model, parts.head, options))
+            columns = list(_features(model, parts.head, options).columns)
             parts.options = replace(options, input=None)
             outcome = parts.apply(partial(_apply, snapshot(model)), columns)
     else:

@@ -154,7 +154,7 @@ class Table:
         """Return columns, in ascending order, with the text or the type that the file has."""
         cells = self.cells.iloc[:, columns]
         if self.reread and columns:
-            cells = self.reread((cells.columns - 1).tolist()).loc[cells.index]
+            cells = self.reread([int(n) - 1 for n in cells.columns]).loc[cells.index]
         return cells.set_axis([self.names[n] for n in columns], axis=1).reset_index(drop=True)
 
     def transpose(self, samples: list[int]) -> Self:
@@ -184,7 +184,7 @@ class Table:
             return f"{place}: a value is missing ({found}). Fill it in, or delete the sample."
         if str(cell) == UNCALCULATED:
             return f"{place}: the formula has no stored value. Open the workbook and save it."
-        remedy, line = "Correct it, or choose other columns.", at[self.transposed]
+        remedy, line = "Correct it, or choose other columns.", int(at[self.transposed])
         if row == 0 and isinstance(cell, str) and not (is_quantity(tidy(cell)) and self.header):
             units = f" If it holds units, pass --header {line - 1}." if self.header else ""
             remedy += f" If this row holds the column names, pass --header {line}.{units}"

@@ -3,11 +3,13 @@
 import csv
 import io
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
 from statistics import mode
+from typing import Any
 
 import pandas as pd
 from bs4.dammit import UnicodeDammit
@@ -50,7 +52,7 @@ def read_text(path: Path, reading: Reading) -> Table:
     if header is None and layout.names:
         layout = _matched_to_rows(layout, top, separator)
     mark = decimal or decimal_mark(top[layout.start :] + lower, separator == ";")
-    parse = partial(
+    parse: Callable[..., Any] = partial(
         pd.read_csv,
         sep=r"\s+" if separator == " " else separator,
         header=None,

@@ -40,8 +40,8 @@ def time_index(table: Table, columns: list[int]) -> "pd.Index[Any]":
             for how in ({"format": "ISO8601"}, {"dayfirst": True}, {"dayfirst": False})
         ]
     # Taking days for months makes a log leap through the year.
-    best = min(readings, key=lambda dates: (dates.isna().sum(), dates.max() - dates.min()))
-    if best.notna().mean() <= _READABLE:
+    best = min(readings, key=lambda dates: (np.sum(dates.isna()), dates.max() - dates.min()))
+    if np.mean(best.notna()) <= _READABLE:
         raise ValueError(
             f"{name} holds {text[best.isna()].iloc[0]!r}, which is not a time. Name the column of "
             "times with --time, or pass --time none."

@@ -1,5 +1,6 @@
 """Regression whose parameters jump at unknown times."""
 
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self
 
@@ -13,6 +14,7 @@ from proxfuse import Array, Engine, Indices
 from ...models.samples import Coordinates, Samples, prepare, without_wild_values
 from ...parallel import accepts_dask
 from ...pipeline.fusion import FusionPath
+from ...pipeline.noise import rounding_variances
 from ...regression.affine_laws import AffineLaws
 from .convex import convex_cuts
 from .record import Record, segment_labels
@@ -130,6 +132,8 @@ class SegmentedRegression(AffineLaws):
             window = 2 * (self.min_size or 3) - 1
             Y = without_wild_values(Y, np.apply_along_axis(running_median, 0, Y, window))
         samples, coordinates = prepare(X, Y, np.arange(0), robust=False)
+        if self.variance:  # A run of equal readings of a coarse sensor is not free of noise.
+            samples = replace(samples, floor=samples.floor + rounding_variances(samples.outputs))
         record = Record(samples, self._min_size(samples), self.variance)
         spikes, noise = np.zeros(len(y), bool), np.ones(len(y))
         if self.robust and len(y) >= 2 * samples.min_size:

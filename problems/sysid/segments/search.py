@@ -32,7 +32,7 @@ class Search:
     def best(self, weights: Array, floors: Array) -> Indices:
         """Return the edges of the best segmentation."""
         size, count = len(self.record), self.n_segments
-        edges = np.linspace(0, size, (count or 1) + 1).astype(np.intp)
+        edges: Indices = np.linspace(0, size, (count or 1) + 1).astype(np.intp)
         if count == 1 or size < 2 * self.record.min_size:
             return edges
         floors = floors if self.record.own_noise else floors[:0]
@@ -45,11 +45,12 @@ class Search:
             edges = np.union1d(edges, cuts[chosen])
         if count:
             return self._pinpointed(self._of_count(edges, weights, floors, count), weights, floors)
-        for _ in range(2):  # Exact positions may leave a breakpoint with nothing to do.
-            grams = self.record.grams(edges)
-            edges = self._cheapest(edges, grams, weights, floors, self.record.penalty)
-            edges = self._pinpointed(edges, weights, floors)
-        return edges
+        penalty = self.record.penalty
+        edges = self._cheapest(edges, self.record.grams(edges), weights, floors, penalty)
+        edges = self._pinpointed(edges, weights, floors)
+        # Exact positions may leave a breakpoint with nothing to do.
+        kept = self._cheapest(edges, self.record.grams(edges), weights, floors, penalty)
+        return edges if len(kept) == len(edges) else self._pinpointed(kept, weights, floors)
 
     @cached_property
     def _window_cuts(self) -> tuple[Indices, Array, Array]:

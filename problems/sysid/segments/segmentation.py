@@ -50,12 +50,9 @@ class Segmentation:
         return np.asarray(tau * (1 + record.samples.n_regressors / sizes.mean()))
 
     def criterion(self, weights: Array, floors: Array) -> float:
-        """Return Σ wᵢ·n·log(varianceᵢ + floorᵢ), plus the penalty of the segments.
-
-        Trends pay for half a segment more, so that levels win where both fit.
-        """
+        """Return Σ wᵢ·n·log(varianceᵢ + floorᵢ), plus the penalty of the segments."""
         record, sizes = self.record, np.diff(self.edges)[:, None]
         squares = record.squares(self.edges)
         variances = squares / sizes if record.own_noise else squares.sum(axis=0) / len(record)
         misfit = np.sum(weights * sizes * np.log(variances + floors))
-        return float(misfit + (len(sizes) + record.trend / 2) * record.penalty)
+        return float(misfit + len(sizes) * record.penalty)

@@ -27,7 +27,13 @@ def significant_changes(searches: Sequence[Search]) -> Segmentation:
     """Return the best segmentation of any search, taking the noise to be stationary."""
     found = [_in_own_noise(search) for search in searches]
     weights = 1 / np.min([each.correlation_time for each in found], axis=0)
-    return min(found, key=lambda each: each.criterion(weights, each.record.samples.floor))
+
+    def cost(each: Segmentation) -> float:
+        # Trends pay for half a segment more, so that levels win where both fit.
+        record = each.record
+        return each.criterion(weights, record.samples.floor) + record.trend * record.penalty / 2
+
+    return min(found, key=cost)
 
 
 def prominent_changes(searches: Sequence[Search]) -> Segmentation:
