@@ -61,7 +61,7 @@ SAVED = {
     "export details": "# Exported: 2024-01-01\nRate,100\n" + CLEAN,
     "excel's hint": "sep=;\n" + GERMAN,
     "units row": f"{HEADER}\nmm,-,°C\n{BODY}",
-    "two rows of units": f"{HEADER}\nm3/h,kg per day,deg C\nAvg,Avg,Max\n{BODY}",
+    "two rows of units": f"{HEADER}\n1/s,kg per day,deg C\nAvg,Avg,Max\n{BODY}",
     "logger's first line": f"LOG5,site,unit,program,table\n{CLEAN}",
     "dashes for units": FRAME.assign(site="a").to_csv(index=False).replace("\n", "\n-,-,-,\n", 1),
     "groups above names": f"inlet,inlet,outlet\n{CLEAN}",
@@ -324,6 +324,7 @@ def test_a_random_table_in_a_random_style(read, seed):
         (["sample", "900.5", "951", "1010.2"], lambda i: f"s{i}"),
         (["id", "3", "2", "1"], str),
         (["Country", "1990", "2005", "2010"], lambda i: "ABCDEFGHIJKL"[i] + "land"),
+        (["wood", "0.1", "0.3", "1"], lambda i: "Oak"),
         (["Wood", "4e5", "4.1e5", "4.7e5"], lambda i: "Oak"),
     ],
 )

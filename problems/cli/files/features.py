@@ -48,7 +48,7 @@ _ROLES = [
     ("an id", rf"{_PREFIX}(id|uuid)|id[ _.-].*|(?-i:.*[a-z]I[Dd])|unnamed: \d+|#|", _whole),
     ("an id", rf"{_PREFIX}(idx|index|no\.?|nr\.?|number)|row|record|obs|(?-i:[ikn])", _counting),
     ("labels", rf"{_PREFIX}(labels?|class|cluster|group|truth)", _whole),
-    (TIME, rf"({_TIMES}){_UNIT}|", _ordered),
+    (TIME, rf"(.*\.)?({_TIMES}){_UNIT}|", _ordered),
 ]
 
 

@@ -44,7 +44,7 @@ def frame_table(frame: pd.DataFrame, rows_above: int = 0) -> Table:
     """Wrap a data frame from a Parquet file. A named or dated index becomes the last column."""
     n_index = frame.index.nlevels * (any(frame.index.names) or frame.index.dtype.kind in "mM")
     if n_index:
-        frame = pd.concat([frame, frame.index.to_frame()], axis=1)
+        frame = pd.concat([frame, frame.index.to_frame().rename(columns={0: "index"})], axis=1)
     return replace(
         Table.from_frame(frame, list(map(str, frame.columns)), rows_above), n_index=n_index
     )

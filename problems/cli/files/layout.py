@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from itertools import zip_longest
+from itertools import filterfalse, zip_longest
 
 import numpy as np
 
@@ -74,11 +74,10 @@ class _Body:
                 self.text[column] = set(map(_pattern, cells))
 
     def has_values(self, row: Row) -> bool:
-        """Whether a row has a number, or nothing but marks for gaps, where the samples have."""
+        """Whether half of a row's cells are numbers where the samples' are, or all are gaps."""
         cells = list(filter(None, _cells(row, self.numeric)))
-        some = any(map(is_quantity, cells)) or (
-            bool(cells) and all(map(is_gap, cells)) and self.is_alike(row)
-        )
+        given = [is_quantity(cell) for cell in cells if not is_gap(cell)]
+        some = 2 * sum(given) >= len(given) if given else bool(cells) and self.is_alike(row)
         return some and not _is_comment(row)
 
     def is_alike(self, row: Row) -> bool:
@@ -101,7 +100,9 @@ class _Body:
             if values and all(map(is_quantity, values)) and not _is_comment(row):
                 break
             if self._is_words(row):
-                names = set(_without_comment_mark(row)[: self.width]) - {""}
+                names = set(filterfalse(is_quantity, _without_comment_mark(row)[: self.width])) - {
+                    ""
+                }
                 scores = (scores if n - 1 in scores else {}) | {
                     n: (len(names), -max(len(row), self.width))
                 }
@@ -123,9 +124,10 @@ class _Body:
         far = len(below) >= _MIN_ROWS and np.all(
             np.abs(names - np.clip(names, low, high)) > high - low
         )
-        even = len(columns) > 2 and (np.ptp(steps) == 0 or all(map(_YEARS.__contains__, names)))
+        years = np.isin(names, _YEARS).all() and np.isin(below, _YEARS).mean() < 0.5
+        even = len(columns) > 2 and np.ptp(steps) == 0
         whole = all(top[column].isdigit() for column in columns)
-        if worded or (far and len(columns) > 2) or (counts and len(columns) > 3):
+        if worded or years or (far and len(columns) > 2) or (counts and len(columns) > 3):
             return True
         if (even or counts) and whole and not _has_whole(rows[1:], columns):
             return True
@@ -165,8 +167,9 @@ def _without_comment_mark(row: Row) -> Row:
 
 
 def _pattern(cell: str) -> str:
-    """Return ``a9-a`` for ``Run12-b``: a letter for each word and a digit for each number."""
-    return re.sub(r"\d+", "9", re.sub(r"[^\W\d]+( [^\W\d]+)*", "a", cell))
+    """Return ``A9-a`` for ``Run12-b``: a letter for each phrase and a digit for each number."""
+    phrases = re.sub(r"[^\W\d]+( [^\W\d]+)*", lambda m: "aA"[m[0][0].isupper()], cell)
+    return re.sub(r"\d+", "9", phrases)
 
 
 def _value(cell: str) -> float:
