@@ -86,8 +86,10 @@ class _Body:
         return bool(row) and all(_pattern(cell) in patterns for cell, patterns in cells)
 
     def may_be_sample(self, row: Row) -> bool:
-        """Whether a row without values may be a sample with gaps, or with its one value bad."""
-        return self.is_alike(row) and (len(self.numeric) == 1 or not any(_cells(row, self.numeric)))
+        """Whether a row below the names may be a sample with gaps or bad cells, and not units."""
+        cells = _cells(row, self.numeric)
+        mixed = bool(self.text) and any(map(is_quantity, cells))
+        return self.is_alike(row) and (len(cells) == 1 or not any(cells) or mixed)
 
     def row_of_names(self, rows: list[Row]) -> int | None:
         """Return the row with the most different names in the last run of rows of words.

@@ -18,7 +18,8 @@ from .spelling import GAPS, UNCALCULATED, is_gap, is_quantity, parse_number, tid
 
 MAX_BYTES = 4 * 2**30  # A million samples of 200 features, written out as text.
 
-_SUMMARY = r"(?i)\s*((grand |sub)?totals?|sum|mean|average|avg|median|min(imum)?|maximum|std\.?( ?dev\.?)?):?\s*"
+_STATISTICS = r"mean|average|avg|median|min(imum)?|maximum|std\.?( ?dev\.?)?"
+_SUMMARY = rf"(?i)\s*((grand |sub)?totals?|sum|{_STATISTICS}):?\s*"
 _LISTED_NAMES = 12
 
 

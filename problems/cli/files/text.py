@@ -73,7 +73,7 @@ def read_text(path: Path, reading: Reading) -> Table:
 
 
 def _as_utf8(path: Path) -> bytes:
-    text = UnicodeDammit(path.read_bytes(), user_encodings=_ENCODINGS).unicode_markup or ""
+    text = UnicodeDammit(path.read_bytes() or b"\n", user_encodings=_ENCODINGS).unicode_markup or ""
     data = text.replace("\r\n", "\n").replace("\r", "\n").encode()
     if b"\0" in data:
         raise ValueError("This is not a text table. Save it as CSV, or use its format's suffix.")
