@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.signal import lfilter
 
 from proxfuse.problems import SubspaceClustering, clustering_error, datasets, load_model
 
@@ -119,10 +120,11 @@ def test_identify_scores_a_free_run_on_validation_data(succeed):
 
 @pytest.mark.usefixtures("no_pictures")
 def test_every_way_to_name_validation_data_and_to_predict(succeed, fail):
-    u, y = SWITCHED.u, SWITCHED.output
+    u = SWITCHED.u
+    y = lfilter([0, 1], [1, -0.5], u) + np.random.default_rng(0).normal(0, 0.1, len(u))
     np.savez("both.npz", u=u[:300], y=y[:300], u2=u[300:], y2=y[300:])
-    save_record("all.csv", SWITCHED)
-    save_record("test.csv", SWITCHED, slice(300, None))
+    save("all.csv", {"u": u, "y": y})
+    save("test.csv", {"u": u[300:], "y": y[300:]})
     options = "--input u --output y --na 1 --nb 1 --modes 1"
     named = succeed(f"identify both.npz {options} --validation-input u2 --validation-output y2")
     held = succeed(f"identify all.csv {options} --holdout 0.252")
