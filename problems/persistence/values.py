@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from proxfuse import Array
+from proxfuse import Array, Term
 
 from .classes import ESTIMATORS, UnsavedFunction, allowed_class
 from .plain import Record, Saved
@@ -115,10 +115,10 @@ def _stand_in(value: Any, where: str) -> Any:
         return np.asarray(value)
     if where.endswith(".solver"):
         return None  # A user's own engine, or one that holds a cluster. No prediction uses it.
-    if not callable(value):
+    if not callable(value) and not isinstance(value, Term):
         raise TypeError(f"Cannot save {where}: a model file cannot hold a {type(value)}.")
     warnings.warn(
-        f"{where} is a Python function, and a model file holds no code. "
+        f"{where} is a Python function or a term, and a model file holds no code. "
         "After loading, give it again by set_params wherever the model needs it.",
         stacklevel=2,
     )

@@ -13,7 +13,7 @@ from cli.saved_models import CASES, FOLDER, KEPT, LINES, fitted
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
-from proxfuse import ADMM, AngleKernel, problems
+from proxfuse import ADMM, L1, AngleKernel, Term, problems
 from proxfuse.problems import SubspaceClustering, load_model, save_model
 from proxfuse.problems.persistence import classes, document
 from proxfuse.problems.persistence.families import FAMILIES
@@ -64,6 +64,8 @@ def test_every_listed_record_is_a_frozen_dataclass():
 def test_an_engine_is_saved_and_a_foreign_one_is_dropped():
     assert build(decode(encode(ADMM(rho=3.0), "Model.solver"))) == ADMM(rho=3.0)
     assert encode(object(), "Model.solver") is None
+    with pytest.warns(UserWarning, match="terms is a Python function or a term"):
+        assert build(decode(encode([Term(L1())], "Model.terms")))[0].name == "Term"
 
 
 @pytest.mark.parametrize("name", CASES)
