@@ -1,17 +1,15 @@
 """``proxfuse identify``."""
 
 import warnings
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ... import plots
 from ...sysid.records import RecordWarning
 from ..files.source import Source
 from ..options import Export, Identify, Kind
-from ..outcome import Outcome, Picture, path_pictures
+from ..outcome import Outcome, path_pictures
 from .estimators import configured
 from .records import Record, describe_map, describe_run
 
@@ -110,5 +108,3 @@ def _add_verdict(outcome: Outcome, model: Any) -> None:
     outcome.tables["The best of the models compared"] = best.dropna(axis=1, how="all")
     if model.hinges_ is not None:
         outcome.facts["n_hinges"] = len(model.hinges_.gates)
-        caption, draw = "The held-out fit by number of hinges.", partial(plots.plot_sizes, model)
-        outcome.pictures.append(Picture("sizes.png", caption, lambda f: draw(ax=f.gca())))
