@@ -23,7 +23,7 @@ from proxfuse import problems
 from proxfuse.problems import datasets
 from proxfuse.problems.parallel import snapshot
 
-N_WORKERS, WORKER_BYTES, CHUNK_BYTES = 2, 600e6, 8e6
+N_WORKERS, WORKER_BYTES, CHUNK_BYTES = 2, 650e6, 8e6
 IN_MEMORY_CHUNKS = 10
 NOISE = 0.01
 
@@ -41,7 +41,8 @@ class Subspaces:
         rng = np.random.default_rng(seed)
         labels = rng.integers(max(self.count - 1, 1), size=n_rows)
         labels[rng.random(n_rows) < 5e-5] = self.count - 1
-        clean = np.einsum("ifp,ip->if", np.array(self.bases)[labels], rng.normal(size=(n_rows, 2)))
+        coefficients = np.eye(self.count)[labels, :, None] * rng.normal(size=(n_rows, 1, 2))
+        clean = coefficients.reshape(n_rows, -1) @ np.hstack(self.bases).T
         X = clean + NOISE * rng.standard_normal(clean.shape, np.float32)
         hit = rng.integers(X.size, size=int(self.corrupted * X.size))
         X.flat[hit] += rng.normal(size=len(hit))
@@ -177,6 +178,8 @@ if __name__ == "__main__":
     parser.add_argument("--size", type=float, default=4, help="over the workers' combined memory")
     parser.add_argument("--kill", action="store_true", help="fit again, and kill a worker")
     options = parser.parse_args()
+    # By default a worker returns every freed array to the system, and pays to get it back.
+    dask.config.set({"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None})
     with Client(
         n_workers=N_WORKERS,
         threads_per_worker=1,

@@ -44,14 +44,13 @@ def fits_dask(fit: Method) -> Method:
         vars(model).pop("_lazy_data", None)
         if not is_dask(X):
             return fit(model, X, y)
-        chunks = _row_chunks(X, y if model.__sklearn_tags__().target_tags.required else None)
-        size = int(np.clip(_SAMPLE_ENTRIES // max(X.shape[1], 1), *_SAMPLE_ROWS))
+        supervised = model.__sklearn_tags__().target_tags.required
+        chunks, n_rows = _row_chunks(X, y if supervised else None)
+        size = np.clip(_SAMPLE_ENTRIES // max(X.shape[1], 1), *_SAMPLE_ROWS)
         seed = check_random_state(getattr(model, "random_state", 0)).randint(2**31)
-        sample = _reduce(partial(_draw, size, seed), partial(_Sample.merge, size=size), chunks)
-        if sample is None:
-            raise ValueError("X has no rows.")
+        sample = _reduce(partial(_draw, size / n_rows, seed), _Sample.joined, chunks)
         fit(model, sample.X, sample.y)
-        if len(sample.keys) == size:
+        if size < n_rows:
             if wider := _with_unexplained(snapshot(model), sample, seed, chunks):
                 fit(model, wider.X, wider.y)
             for _ in range(_N_PASSES):
@@ -83,8 +82,8 @@ class _Sample(NamedTuple):
     def least(self, size: int) -> Self:
         return self.take(np.sort(np.argsort(self.keys)[:size]))
 
-    def merge(self, other: Self, size: int) -> Self:
-        return self._make(map(_stacked, self, other)).least(size)
+    def joined(self, other: Self) -> Self:
+        return self._make(map(_stacked, self, other))
 
 
 def _stacked(first: Any, second: Any) -> Any:
@@ -99,8 +98,9 @@ def _keyed(seed: int, number: int, X: Any, y: Array | None) -> _Sample:
     return _Sample(np.random.default_rng([seed, number]).random(len(X)), X, y)
 
 
-def _draw(size: int, seed: int, number: int, X: Any, y: Array | None) -> _Sample:
-    return _keyed(seed, number, X, y).least(size)
+def _draw(share: float, seed: int, number: int, X: Any, y: Array | None) -> _Sample:
+    rows = _keyed(seed, number, X, y)
+    return rows.take(rows.keys < share)
 
 
 def _statistics(model: Any, number: int, X: Any, y: Array | None) -> Any:
@@ -121,27 +121,31 @@ def _with_unexplained(
         rows = _keyed(seed, number, X, y)
         return rows.take(model._unexplained(X, y) & (rows.keys > last_key)).least(size)
 
-    found = _reduce(draw, partial(_Sample.merge, size=size), chunks)
-    return sample.merge(found, len(sample.keys) + size) if len(found.keys) > seen else None
+    found = _reduce(draw, lambda first, second: first.joined(second).least(size), chunks)
+    return sample.joined(found) if len(found.keys) > seen else None
 
 
-def _row_chunks(X: Any, y: Any) -> list[tuple[Any, Any]]:
-    """Return the delayed chunks of rows of ``X``, each with its rows of ``y`` or with None."""
+def _row_chunks(X: Any, y: Any) -> tuple[list[tuple[Any, Any]], int]:
+    """Return the delayed chunks of rows of ``X``, each with its ``y``, and the number of rows."""
     import dask
     import dask.array as da
 
     if X.ndim != 2:
         raise ValueError(f"X must have samples in rows and features in columns, not {X.ndim} axes.")
     parts = _delayed_rows(X)
+    lengths = X.chunks[0] if hasattr(X, "rechunk") else (np.nan,)
+    if np.isnan(lengths).any():
+        lengths = dask.compute(*map(dask.delayed(len), parts))
+    if not (n_rows := sum(lengths)):
+        raise ValueError("X has no rows.")
     if y is None:
-        return [(part, None) for part in parts]
-    lengths = dask.compute(*map(dask.delayed(len), parts))
+        return [(part, None) for part in parts], n_rows
     targets = y.to_dask_array(lengths=True) if hasattr(y, "to_dask_array") else da.asarray(y)
     if np.isnan(targets.shape[0]):
         targets = targets.copy().compute_chunk_sizes()
-    if len(targets) != sum(lengths):
-        raise ValueError(f"X has {sum(lengths):,} rows, but y has {len(targets):,}.")
-    return list(zip(parts, _delayed_rows(targets.rechunk({0: lengths})), strict=True))
+    if len(targets) != n_rows:
+        raise ValueError(f"X has {n_rows:,} rows, but y has {len(targets):,}.")
+    return list(zip(parts, _delayed_rows(targets.rechunk({0: lengths})), strict=True)), n_rows
 
 
 def _delayed_rows(X: Any) -> list[Any]:

@@ -70,7 +70,7 @@ def test_every_row_counts_once_and_rare_rows_reach_the_search(data):
     model = Line().fit(*data())
     np.testing.assert_allclose(model.coef_, np.linalg.lstsq(X, Y)[0])
     assert np.sum(model.sample_ > 50) == 9
-    assert len(np.unique(model.sample_)) == len(model.sample_) < 210
+    assert len(np.unique(model.sample_)) == len(model.sample_) < 250
     np.testing.assert_allclose(model.fitted_.compute(), X @ model.coef_)
 
 

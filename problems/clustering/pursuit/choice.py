@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import entr
 
 from proxfuse import Graph, unit_rows
 
@@ -42,4 +41,4 @@ def _label_cost(union: Union, graph: Graph) -> float:
     members = np.eye(len(union.subspaces))[union.labels]
     links = members.T @ (graph.to_sparse() @ members)
     kept = links.diagonal() / np.maximum(links.sum(axis=1), np.finfo(float).tiny)
-    return float(entr(members.mean(axis=0)).sum() + 1 - kept.mean())
+    return float(union.entropy + 1 - kept.mean())

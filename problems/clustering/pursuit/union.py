@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.special import entr
 
 from proxfuse import Array, Indices
 
@@ -61,10 +62,16 @@ class Union:
         """The likeliest subspace of each row."""
         return np.asarray(self.costs.argmin(axis=1))
 
+    @property
+    def entropy(self) -> float:
+        """Nats for each label. Left out, it would pay to split a cluster between two twins."""
+        return float(entr(np.bincount(self.labels) / len(self.X)).sum())
+
     @cached_property
     def objective(self) -> float:
-        """The description length of the subspaces and the rows, in nats for each entry."""
+        """The description length of the subspaces, labels and rows, in nats for each entry."""
         lengths = sum(subspace.description_length() for subspace in self.subspaces)
+        lengths += len(self.X) * self.entropy
         return float((self.costs.min(axis=1).sum() + lengths) / self.X.size)
 
     def clusters(self) -> Iterator[tuple[NoisySubspace, Array, RowFits]]:
