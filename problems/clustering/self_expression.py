@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from proxfuse import ADMM, Array, solve, unit_rows
+from proxfuse import ADMM, Array, Engine, solve, unit_rows
 
 from ..checks import check_lam
 from ..specs.low_rank_representation import low_rank_coefficients, low_rank_representation_problem
@@ -11,8 +11,8 @@ from ..specs.sparse_representation import representable, sparse_representation_p
 
 # An affinity needs the pattern of the coefficients, not their digits.
 _SPARSE_TOL, _LOW_RANK_TOL = 5e-2, 1e-3
-# Of the λ at which a typical sample uses no other. Much smaller shares begin to fit the noise.
-_SPARSE_SHARE = 1 / 20
+# With no term for gross errors, a much larger α begins to fit the noise.
+_LASSO_ALPHA = 20
 # Of the λ at which a singular value of median size, which is noise, is reproduced exactly.
 _LOW_RANK_SHARE = 0.5
 _LEAST_LOW_RANK_LAM = 5.0  # Over √N. In a few dimensions the median is signal, and must be kept.
@@ -32,11 +32,13 @@ def sparse_representation(X: ArrayLike, lam: float | None = None) -> Array:
            [False, False, False]])
     """
     rows = _checked_rows(X, lam)
-    problem = sparse_representation_problem(rows, lam or sparse_lam(rows))
+    problem = sparse_representation_problem(rows, lam or sparse_lam(rows, _LASSO_ALPHA))
     return np.asarray(solve(problem, ADMM(), tol=_SPARSE_TOL).x)
 
 
-def low_rank_representation(X: ArrayLike, lam: float | None = None) -> Array:
+def low_rank_representation(
+    X: ArrayLike, lam: float | None = None, solver: Engine | None = None
+) -> Array:
     """Return the N × N matrix C of `low_rank_representation_problem` for the unit rows of ``X``.
 
     By default ``lam`` is half of that which would reproduce the noise. More than 5,000 samples are
@@ -51,14 +53,14 @@ def low_rank_representation(X: ArrayLike, lam: float | None = None) -> Array:
     """
     rows = _checked_rows(X, lam)
     problem = low_rank_representation_problem(rows, lam or low_rank_lam(rows))
-    return low_rank_coefficients(rows, solve(problem, tol=_LOW_RANK_TOL).x)
+    return low_rank_coefficients(rows, solve(problem, solver, tol=_LOW_RANK_TOL).x)
 
 
-def sparse_lam(rows: Array) -> float:
-    """Return the default λ of `sparse_representation` for unit rows."""
-    cosines = np.abs(rows @ rows.T)
-    np.fill_diagonal(cosines, 0)
-    return _SPARSE_SHARE * (float(np.median(cosines.max(axis=0))) or 1.0)
+def sparse_lam(rows: Array, alpha: float) -> float:
+    """Return 1/α of the λ at which a typical sample uses no other."""
+    products = np.abs(rows @ rows.T)
+    np.fill_diagonal(products, 0)
+    return (float(np.median(products.max(axis=0))) or 1.0) / alpha
 
 
 def low_rank_lam(rows: Array) -> float:

@@ -5,22 +5,39 @@ from math import isqrt
 import numpy as np
 from numpy.typing import ArrayLike
 
-from proxfuse import L1, Array, LeastSquares, Problem, Term, finite_array, non_negative
+from proxfuse import (
+    L1,
+    Array,
+    Equals,
+    Huber,
+    LeastSquares,
+    Problem,
+    Term,
+    finite_array,
+    non_negative,
+)
 
 #: The coefficients fill an N × N matrix, and a solve holds over ten of those.
 MAX_SAMPLES = 5000
 
 
-def sparse_representation_problem(X: ArrayLike, lam: float) -> Problem:
-    """Minimise ½Σ ‖xⱼ − Σᵢ Cᵢⱼxᵢ‖² + lam·Σ |Cᵢⱼ| subject to Cⱼⱼ = 0.
+def sparse_representation_problem(
+    X: ArrayLike, lam: float, *, error_lam: float = np.inf, affine: bool = False
+) -> Problem:
+    """Minimise ½Σ ‖xⱼ − Σᵢ Cᵢⱼxᵢ − eⱼ‖² + lam·Σ |Cᵢⱼ| + error_lam·Σ ‖eⱼ‖₁ subject to Cⱼⱼ = 0.
 
-    The solution C has shape (N, N), and its column j represents sample j.
+    The best gross errors e for a given C leave Huber's loss, so C is the only unknown. It has shape
+    (N, N), and its column j represents sample j.
 
     Parameters
     ----------
     X : array_like, shape (N, D)
-        Up to 5,000 samples. For affine subspaces, append a constant column.
+        Up to 5,000 samples.
     lam : float
+    error_lam : float, optional
+        By default there are no gross errors.
+    affine : bool, default False
+        Also require Σᵢ Cᵢⱼ = 1, for subspaces that miss the origin.
 
     Examples
     --------
@@ -33,11 +50,15 @@ def sparse_representation_problem(X: ArrayLike, lam: float) -> Problem:
            [ 0. ,  0. , -1. ,  0. ]])
     """
     X = representable(X)
-    return Problem(
-        shape=(len(X), len(X)),
-        loss=LeastSquares(X.T, X.T, weight=0.5),
-        terms=[Term(HollowL1(non_negative(lam, "lam")))],
+    loss = (
+        LeastSquares(X.T, X.T, weight=0.5)
+        if error_lam == np.inf
+        else Huber(X.T, X.T, delta=error_lam, weight=0.5)
     )
+    terms = [Term(HollowL1(non_negative(lam, "lam")))]
+    if affine:
+        terms.append(Term(Equals(1.0), np.ones((1, len(X)))))
+    return Problem((len(X), len(X)), loss, terms)
 
 
 def representable(X: ArrayLike) -> Array:
@@ -57,22 +78,30 @@ class HollowL1(L1):
     As one function rather than two terms, it lets proximal gradient take a direct step.
     """
 
-    def __init__(self, weights: ArrayLike) -> None:
-        super().__init__(weights)
-
     def __call__(self, x: ArrayLike) -> float:
         """Return the norm, or infinity if the diagonal is not zero."""
         return np.inf if _diagonal(np.ravel(x)).any() else super().__call__(x)
 
     def minimise(self, x: Array, steps: Array) -> Array:
         """Shrink the entries and clear the diagonal."""
-        shrunk = super().minimise(x, steps)
-        _diagonal(shrunk)[:] = 0
-        return shrunk
+        return _hollow(super().minimise(x, steps))
+
+    def conjugate(self, y: Array) -> float | None:
+        """Return that of the norm, off the diagonal."""
+        return super().conjugate(_hollow(y.copy()))
+
+    def gauge(self, y: Array) -> float:
+        """Return that of the norm, off the diagonal."""
+        return super().gauge(_hollow(y.copy()))
 
     def stiffness(self, z: Array, level: float) -> Array:
         """Return one penalty for all rows, which stays positive when the weight is zero."""
         return np.array([level])
+
+
+def _hollow(entries: Array) -> Array:
+    _diagonal(entries)[:] = 0
+    return entries
 
 
 def _diagonal(entries: Array) -> Array:

@@ -1,5 +1,6 @@
 """The route of the classical methods: an affinity on a sample, its spectral cut, and PCA."""
 
+from collections.abc import Iterator
 from numbers import Integral
 from typing import Self
 
@@ -22,7 +23,7 @@ _CLEAR_GAIN = 0.02  # Of held-out samples, which a larger dimension must win to 
 
 
 class AffinityClustering(SubspaceMixin, BaseEstimator):
-    """Cuts the N × N matrix that a subclass's ``_affinity`` gives, and fits the subspaces."""
+    """Cuts the N × N matrix that a subclass's ``_affinities`` gives, and fits the subspaces."""
 
     n_clusters: int
     dim: int | None
@@ -47,8 +48,9 @@ class AffinityClustering(SubspaceMixin, BaseEstimator):
                 f"Only {len(rows)} samples are distinct and not zero, but {self.n_clusters} "
                 f"subspace(s) need {least}. Give more samples, or lower n_clusters or dim."
             )
-        labels = spectral_partition(self._affinity(Z[rows]), self.n_clusters)
-        labels = largest_first(labels)
+        affinities = self._affinities(Z[rows], frame.scaling.apply(samples[rows]))
+        cuts = [spectral_partition(affinity, self.n_clusters) for affinity in affinities]
+        labels = largest_first(self._flattest(Z[rows], cuts))
 
         self.dims_ = np.full(self.n_clusters, self.dim or 0)
         if self.dim is None:
@@ -58,9 +60,26 @@ class AffinityClustering(SubspaceMixin, BaseEstimator):
         self.labels_[rows] = labels
         return self
 
-    def _affinity(self, Z: Array) -> Array:
-        """Return the affinity of samples in principal coordinates, of unit mean square length."""
+    def _affinities(self, Z: Array, X: Array) -> Iterator[Array]:
+        """Yield one or more affinities of samples that have unit mean square length.
+
+        ``Z`` has their principal coordinates, and ``X`` their own.
+        """
         raise NotImplementedError
+
+    def _flattest(self, Z: Array, cuts: list[Indices]) -> Indices:
+        """Return the cut whose clusters lie closest to subspaces."""
+        if len(cuts) == 1:
+            return cuts[0]
+        affine = bool(self.affine)
+        dim = self.dim or _dimensions(Z, cuts[0], affine).max()
+
+        def misfit(labels: Indices) -> float:
+            groups = (Z[labels == label] for label in range(self.n_clusters))
+            spectra = ((len(g), principal_axes(g - affine * g.mean(axis=0))[0]) for g in groups)
+            return float(sum(size * variances[dim:].sum() for size, variances in spectra))
+
+        return min(cuts, key=misfit)
 
     def _homogeneous(self, Z: Array) -> Array:
         """Append the constant that turns affine subspaces into linear ones, if they are affine."""

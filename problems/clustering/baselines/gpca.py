@@ -1,5 +1,6 @@
 """Generalised PCA: subspaces from the gradients of a polynomial that vanishes on them."""
 
+from collections.abc import Iterator
 from math import comb
 
 import numpy as np
@@ -56,10 +57,10 @@ class GPCA(AffinityClustering):
         self.affine = affine
         self.max_samples = max_samples
 
-    def _affinity(self, Z: Array) -> Array:
+    def _affinities(self, Z: Array, X: Array) -> Iterator[Array]:
         fits = [self._normals(self._homogeneous(Z[:, : dim + 1])) for dim in self._dims(Z)]
         _, normals = max(fits, key=lambda fit: fit[0])
-        return np.asarray(np.square(normals @ normals.T))
+        yield np.square(normals @ normals.T)
 
     def _normals(self, Z: Array) -> tuple[float, Array]:
         """Return how much better the best polynomial fits than the next, and its unit gradients."""

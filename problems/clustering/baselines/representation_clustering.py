@@ -1,18 +1,23 @@
 """Subspace clustering by self-expression: the sparsest representation, or that of lowest rank."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
-from proxfuse import Array, unit_rows
+from proxfuse import ADMM, Array, Engine, solve, unit_rows
 
-from ..self_expression import (
-    low_rank_lam,
-    low_rank_representation,
-    sparse_lam,
-    sparse_representation,
-)
+from ...checks import check_lam
+from ...specs.sparse_representation import sparse_representation_problem
+from ..self_expression import low_rank_lam, low_rank_representation, sparse_lam
 from .affinity_clustering import AffinityClustering
 
 _NO_REPRESENTATION = 1e-6  # A direction that is reproduced has the singular value one in C.
+# The paper's α: how many times the weights of the noise and of the gross errors exceed those at
+# which a typical sample uses no other.
+_NOISE_ALPHA, _ERROR_ALPHA = 800, 6
+# An affinity needs the pattern of the coefficients, and that settles long before their digits.
+_TOL, _MAX_ITER = 1e-2, 60
+_KEPT_SHARES = (1.0, 0.9, 0.7)
 
 
 class _RepresentationClustering(AffinityClustering):
@@ -23,22 +28,27 @@ class _RepresentationClustering(AffinityClustering):
         affine: bool = False,
         lam: float | None = None,
         max_samples: int = 1000,
+        solver: Engine | None = None,
     ) -> None:
         self.n_clusters = n_clusters
         self.dim = dim
         self.affine = affine
         self.lam = lam
         self.max_samples = max_samples
+        self.solver = solver
 
 
 class SparseSubspaceClustering(_RepresentationClustering):
     """Cluster samples by which others they are a sparse combination of (Elhamifar and Vidal).
 
-    On samples of unit length, `sparse_representation_problem` gives
+    `sparse_representation_problem` gives
 
-        minimise ½Σ ‖xⱼ − Σᵢ Cᵢⱼxᵢ‖² + λ·Σ |Cᵢⱼ|  subject to Cⱼⱼ = 0,
+        minimise ½Σ ‖xⱼ − Σᵢ Cᵢⱼxᵢ − eⱼ‖² + λ·Σ |Cᵢⱼ| + λₑ·Σ ‖eⱼ‖₁
 
-    and the clusters are the normalised cut of |C| + |C|ᵀ, each column scaled to a peak of one.
+    subject to Cⱼⱼ = 0 and, if ``affine``, Σᵢ Cᵢⱼ = 1. The samples have unit length, or if
+    ``affine`` are centred and have it on average. λₑ is 6λ over the median ‖xⱼ‖₁. The clusters are
+    the normalised cut of |C| + |C|ᵀ, with each column scaled to a peak of one. The cut is repeated
+    without each column's smallest coefficients, and the one that subspaces fit best is kept.
 
     Parameters
     ----------
@@ -48,9 +58,11 @@ class SparseSubspaceClustering(_RepresentationClustering):
     affine : bool, default False
         Whether subspaces may miss the origin.
     lam : float, optional
-        λ, between 0 and 1. By default it is chosen from the data.
+        λ, below 1. By default, 1/800 of the median of each sample's largest inner product.
     max_samples : int, default 1000
         The most samples to represent, up to 5,000. The others join the nearest subspace.
+    solver : Engine, optional
+        By default ADMM. Any engine is stopped after 60 iterations.
 
     Attributes
     ----------
@@ -71,14 +83,27 @@ class SparseSubspaceClustering(_RepresentationClustering):
     0.0
     """
 
-    def _affinity(self, Z: Array) -> Array:
-        rows = unit_rows(self._homogeneous(Z))
-        self.lam_ = sparse_lam(rows) if self.lam is None else self.lam
-        weights = np.abs(sparse_representation(rows, self.lam_))
+    def _affinities(self, Z: Array, X: Array) -> Iterator[Array]:
+        check_lam(self.lam)
+        rows = X if self.affine else unit_rows(X)
+        self.lam_ = self.lam or sparse_lam(rows, _NOISE_ALPHA)
+        error_lam = _ERROR_ALPHA * self.lam_ / (np.median(np.abs(rows).sum(axis=1)) or 1.0)
+        problem = sparse_representation_problem(
+            rows, self.lam_, error_lam=error_lam, affine=bool(self.affine)
+        )
+        result = solve(
+            problem, self.solver or ADMM(), tol=_TOL, callback=lambda n, _: n >= _MAX_ITER
+        )
+        weights = np.abs(result.splits[0].reshape(len(X), -1))
         if self.lam is not None and not weights.any():
             raise ValueError(f"With lam={self.lam:g} no sample uses another. Lower it below 1.")
         weights /= np.maximum(weights.max(axis=0), np.finfo(float).tiny)
-        return np.asarray(weights + weights.T)
+        descending = -np.sort(-weights, axis=0)
+        totals = descending.cumsum(axis=0)
+        for share in _KEPT_SHARES:
+            last = (totals < share * totals[-1]).sum(axis=0, keepdims=True)
+            kept = weights * (weights >= np.take_along_axis(descending, last, axis=0))
+            yield kept + kept.T
 
 
 class LowRankRepresentation(_RepresentationClustering):
@@ -94,6 +119,8 @@ class LowRankRepresentation(_RepresentationClustering):
     ----------
     n_clusters, dim, affine, max_samples
         As for `SparseSubspaceClustering`.
+    solver : Engine, optional
+        By default, chosen from the problem's structure.
     lam : float, optional
         λ. By default it is chosen from the data.
 
@@ -110,13 +137,13 @@ class LowRankRepresentation(_RepresentationClustering):
     [2, 3]
     """
 
-    def _affinity(self, Z: Array) -> Array:
+    def _affinities(self, Z: Array, X: Array) -> Iterator[Array]:
         rows = unit_rows(self._homogeneous(Z))
         self.lam_ = low_rank_lam(rows) if self.lam is None else self.lam
         # C has its columns in the data's column space, so its SVD is that of a thin matrix.
-        thin = low_rank_representation(rows, self.lam_).T @ np.linalg.qr(rows).Q
+        thin = low_rank_representation(rows, self.lam_, self.solver).T @ np.linalg.qr(rows).Q
         V, values, _ = np.linalg.svd(thin, full_matrices=False)
         if values[0] < _NO_REPRESENTATION:
             raise ValueError(f"With lam={self.lam_:g} every sample counts as an error. Raise it.")
         directions = unit_rows(V * np.sqrt(values))
-        return np.asarray(np.square(np.square(directions @ directions.T)))
+        yield np.square(np.square(directions @ directions.T))

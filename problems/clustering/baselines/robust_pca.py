@@ -23,7 +23,6 @@ from ..pursuit.subspace import NoisySubspace
 from ..subspaces import check_determined, principal_axes
 
 MAX_ENTRIES = 20_000_000  # A solve holds some 200 bytes for each.
-_TOL = 1e-4  # A tighter one makes faint noise, such as rounding, cost thousands of iterations.
 _LEAST_NOISE = 3e-4  # Of the typical entry. Below it, a singular value is the solve's own error.
 _REGRESSION_STEPS = 50
 
@@ -108,8 +107,7 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         missing = np.isnan(scaled)
         filled = np.where(missing, 0, scaled)
         problem = robust_pca_problem(filled, self.lam_ * ~missing if missing.any() else self.lam_)
-        # The prox's own output has the exact zeros, which the iterate only approaches.
-        errors = solve(problem, self.solver, tol=_TOL).splits[1].reshape(filled.shape)
+        errors = solve(problem, self.solver).x
         low_rank = filled - errors
         errors[missing] = 0
 
