@@ -158,14 +158,7 @@ class DualBounds:
         for tangent, change in zip(at.terms, repair.changes[len(curved) :], strict=True):
             dual = tangent.dual + change
             estimate, left = tangent.estimated_height(dual, at.size)
-            # A dual that is beyond its domain by a share ε, in a single entry, can cost ε² of the
-            # whole objective, since z* may be far larger there than the estimate allows for.
-            share = tangent.gauge(dual) - 1
-            if metric is None:
-                share = max(share, _largest_share(left, tangent.dual))
-            elif not tangent.term.function.is_constraint:
-                share = max(share, ratio(np.abs(left).max(), np.abs(dual).max()))
-            height += estimate - min(share, 1) ** 2 * at.size
+            height += estimate - _doubt(tangent, dual, left, is_exacting=metric is None) * at.size
         yield Bound(height, is_proved=False)
 
     def _inverse(self, parts: Sequence[Weighted]) -> Inverse:
@@ -189,6 +182,22 @@ def _freedom(tangent: Tangent, size: float) -> Array:
     level = _FREEDOM * (np.abs(y).sum() or size) / size
     weights = per_entry(term.weight * term.function.stiffness(tangent.split, level), len(y))
     return np.where((y == 0) & (tangent.split != 0), 0.0, weights)  # There g is flat.
+
+
+def _doubt(tangent: Tangent, dual: Array, left: Array, is_exacting: bool) -> float:
+    """Return the share of the objective that one entry's infeasible dual may yet gain.
+
+    The optimal z may be far larger there than the estimate allows for. A dual beyond its domain by
+    a share ε can then gain ε² of the objective, or less if the term is spread over many entries.
+    """
+    excess = tangent.gauge(dual) - 1
+    if is_exacting:
+        return min(max(excess, _largest_share(left, tangent.dual)), 1) ** 2
+    if tangent.term.function.is_constraint:
+        return 0.0
+    excess = max(excess, ratio(np.abs(left).max(), np.abs(dual).max()))
+    shares = np.abs(tangent.dual * tangent.split)
+    return min(excess, 1) ** 2 * (shares.max() / shares.sum() if shares.any() else 1) ** 0.5
 
 
 def _largest_share(part: Array, whole: Array) -> float:

@@ -18,9 +18,9 @@ from .splitting import kept_equations
 from .state import State
 from .tangents import Tangent, least_value, value
 
-# Up to this many entries in x and in each Kx, an iteration costs little but Python's overhead. The
-# solve then goes on for a proof, for up to this multiple of the iterations that an estimate took.
-_SMALL, _PATIENCE = 2000, 5
+# A problem is small up to this many entries in x and in each Kx, and this many dense columns. Its
+# solve goes on for a proof, for up to this multiple of the iterations that an estimate took.
+_SMALL, _SMALL_BLOCK, _PATIENCE = 2000, 300, 5
 # Constraints hold to this share of the tolerance.
 _FEASIBILITY_SHARE = 0.1
 # A quantity that tends to zero is judged against this share of its largest size.
@@ -67,8 +67,7 @@ class OptimalityTest:
             for number, term in enumerate(problem.terms)
             if number != kept and term.weight and term.operator.shape[0]
         ]
-        sizes = [problem.size, *(term.operator.shape[0] for term in problem.terms)]
-        self.prove, self.is_small, self.patience = prove, max(sizes) <= _SMALL, np.inf
+        self.prove, self.patience = prove, np.inf
         self.proved_bound, self.rounding, self.iteration = -np.inf, np.inf, 0
         self.largest_x, self.largest_force = norm(start.x), 0.0
 
@@ -131,7 +130,7 @@ class OptimalityTest:
             metric = None
         else:
             metric = replace(metric, weights=[metric.weights[n] for n in self.numbers])
-        slack = 0 if self.is_small or self.prove else _FEASIBILITY_SHARE * self.tol * at.size
+        slack = 0 if self.is_small or self.prove else self.tol * at.size / 4
         yield from self.bounds.by_all_terms(at, metric, slack, self.iteration // 2)
 
     def _iterate(self, state: State) -> Iterate:
@@ -244,6 +243,16 @@ class OptimalityTest:
     def least_value(self) -> float:
         """The bound that zero duals give."""
         return least_value(self.problem)
+
+    @cached_property
+    def is_small(self) -> bool:
+        """Whether an iteration, or a factorisation, costs little but Python's overhead."""
+        operators = [term.operator for term in (*self.problem.loss.terms, *self.problem.terms)]
+        blocks = (min(op.block_size, op.shape[1]) for op in operators)
+        sizes = (term.operator.shape[0] for term in self.problem.terms)
+        return (
+            max(self.problem.size, 0, *sizes) <= _SMALL and max(blocks, default=0) <= _SMALL_BLOCK
+        )
 
     @cached_property
     def _signs(self) -> Array:
