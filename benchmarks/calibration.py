@@ -22,7 +22,9 @@ from hard_cases import HARD_FAMILIES, HELD_OUT_FAMILIES, Hard
 from oracle import ENGINES, FAMILIES, make_case
 
 FLAWS = [None, None, "duplicates", "disconnected", "isolated", "zero weights"]
-SOLVERS = {"default": None} | {type(engine).__name__: engine for engine in ENGINES}
+SOLVERS = {"default": None} | {
+    type(engine).__name__: engine for engine in [*ENGINES, pf.InteriorPoint()]
+}
 
 
 def draw(rng, families):

@@ -67,7 +67,7 @@ class OptimalityTest:
             for number, term in enumerate(problem.terms)
             if number != kept and term.weight and term.operator.shape[0]
         ]
-        self.prove, self.patience = prove, np.inf
+        self.prove, self.patience, self.gap = prove, np.inf, np.inf
         self.proved_bound, self.rounding, self.iteration = -np.inf, np.inf, 0
         self.largest_x, self.largest_force = norm(start.x), 0.0
 
@@ -106,7 +106,7 @@ class OptimalityTest:
     def _certify(self, at: Iterate, best: _Answer, state: State) -> tuple[float, float]:
         """Return the errors by a proved and by an estimated bound, stopping at a proof of tol."""
         proved = estimated = np.inf
-        for bound in self._bounds(at, state):
+        for bound in self._bounds(at, best.objective, state):
             error = self._error(best, at, max(best.objective - bound.value, 0))
             if not bound.is_proved:
                 estimated = error
@@ -116,14 +116,12 @@ class OptimalityTest:
                 break
         return proved, estimated
 
-    def _bounds(self, at: Iterate, state: State) -> Iterator[Bound]:
+    def _bounds(self, at: Iterate, objective: float, state: State) -> Iterator[Bound]:
         yield Bound(np.fmax(self.proved_bound, self.least_value))
-        cheap = []
-        for bound in self.bounds.cheap(at):
-            cheap.append(bound.value)
-            yield bound
-        # With a single term, the cheap proofs close as the iterates converge.
-        if len(at.terms) == 1 and not self.is_small and np.isfinite(cheap).any():
+        yield from self.bounds.cheap(at)
+        # While a cheap proof closes quickly, it is not worth solving with all the terms.
+        earlier, self.gap = self.gap, objective - self.proved_bound
+        if self.gap < earlier / 2 and not self.is_small and self.proved_bound > self.least_value:
             return
         metric = getattr(state.memory, "metric", None)
         if self.is_small or not isinstance(metric, Metric):

@@ -5,12 +5,14 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Array, inner, norm, ratio
+from ..arrays import Array, inner, norm
 from ..problem import Problem
 from ..term import Term
 
 # The prox that finds a subgradient near a given vector may move z by this multiple of its size.
 _REACH = 100
+# An entry at a kink is taken to leave it by at most this share of a typical entry's size.
+_OPENING = 0.1
 
 
 def value(term: Term, z: Array) -> float:
@@ -72,10 +74,10 @@ class Tangent:
         the optimal z*, whose entries are taken to be about as large as those of z.
         """
         term, z, change = self.term, self.split, dual - self.dual
-        typical = (
-            np.abs(z).mean() if term.function.is_constraint else ratio(self.value, _sum(self.dual))
-        )
-        reach = np.abs(z) + (abs(typical) if np.isfinite(typical) else np.abs(z).mean())
+        typical = np.abs(z).mean()
+        if not term.function.is_constraint and self.dual.any():
+            typical = abs(self.value) / np.abs(self.dual).sum()
+        reach = np.abs(z) + _OPENING * typical
         best = self.proved_height(self.dual) + inner(change, self.image - z)
         best -= inner(np.abs(change), reach)
         if not (length := norm(dual)) > 0:
@@ -89,7 +91,3 @@ class Tangent:
         line = Tangent(term, self.image, near, dual)
         found = line.height - inner(np.abs(left), reach)
         return (found if found > best else best), left
-
-
-def _sum(y: Array) -> float:
-    return float(np.abs(y).sum())

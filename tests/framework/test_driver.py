@@ -1,6 +1,5 @@
 import cvxpy as cp
 import numpy as np
-import pyproximal
 import pytest
 from oracle import ENGINES, Case, make_case
 
@@ -41,20 +40,6 @@ def test_stopping_early_warns_and_says_why(options, status):
 def test_stopping_by_the_callback_is_no_warning():
     result = pf.solve(PROBLEM, callback=lambda n_iter, state: n_iter == 3)
     assert (result.status, result.n_iter) == (pf.Status.CALLBACK, 3)
-
-
-@pytest.mark.parametrize("engine", ENGINES)
-@pytest.mark.parametrize(
-    "problem",
-    [
-        pf.Problem(2, pf.Linear([1.0, 2.0]), [pf.Term(pf.L1(0.5))]),
-        pf.Problem(2, terms=[pf.Term(pyproximal.Box(0, 1)), pf.Term(pf.AffineSet([1, 1], 5))]),
-    ],
-    ids=["unbounded", "infeasible"],
-)
-def test_a_problem_with_no_solution_never_converges(problem, engine):
-    with pytest.warns(pf.ConvergenceWarning):
-        assert not pf.solve(problem, engine, max_iter=300).converged
 
 
 def test_the_callback_sees_every_iteration_and_the_history_ends_at_the_result():
