@@ -67,7 +67,7 @@ class OptimalityTest:
             for number, term in enumerate(problem.terms)
             if number != kept and term.weight and term.operator.shape[0]
         ]
-        self.prove, self.patience, self.gap = prove, np.inf, np.inf
+        self.prove, self.first_pass, self.gap = prove, np.inf, np.inf
         self.proved_bound, self.rounding, self.iteration = -np.inf, np.inf, 0
         self.largest_x, self.largest_force = norm(start.x), 0.0
 
@@ -96,10 +96,11 @@ class OptimalityTest:
         estimated = max(estimated, least)
         if self.prove or proved <= max(estimated, self.tol):
             return replace(verdict, error=proved, proved=proved < np.inf)
-        if estimated <= self.tol and self.is_small and not is_last:
-            # More iterations are cheap, and may bring a proof, or show a ray that falls slowly.
-            self.patience = min(self.patience, _PATIENCE * iteration)
-            if iteration < self.patience and (proved < 1 or self.least_value == -np.inf):
+        if estimated <= self.tol and not is_last:
+            # More iterations may bring a proof, or show a ray along which a linear cost falls.
+            self.first_pass = min(self.first_pass, iteration)
+            may_fall, may_prove = self.least_value == -np.inf, proved < 1 and self.is_small
+            if iteration < self.first_pass * (_PATIENCE if may_prove else 1 + may_fall):
                 return replace(verdict, error=min(proved, 10 * self.tol))
         return replace(verdict, error=estimated)
 
