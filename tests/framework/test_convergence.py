@@ -59,13 +59,15 @@ def test_the_estimate_for_large_problems_keeps_tol(family, monkeypatch):
 def test_a_large_problem_is_proved_on_request():
     problem = make_case("pwa p=2", seed=1, n=400).problem
     result = pf.solve(problem, prove=True, tol=1e-4)
-    assert result.proved and result.error <= 1e-4
+    assert result.proved
+    assert result.error <= 1e-4
 
 
 def test_a_black_box_loss_is_estimated_and_says_so():
     A, y = rng(0).normal(size=(30, 4)), rng(1).normal(size=30)
     result = pf.solve(pf.Problem(4, user_squares(A, y), [pf.Term(pf.L1(1.0))]))
-    assert result.converged and not result.proved
+    assert result.converged
+    assert not result.proved
 
 
 def test_a_large_black_box_loss_with_columns_in_many_units():

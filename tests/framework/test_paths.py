@@ -45,7 +45,8 @@ def test_a_nonsmooth_loss_has_a_path_that_ends_at_lam_max():
     end = pf.lam_max(problem)
     assert end == pytest.approx(np.abs(A.T @ np.where(Y > 3, 0.7, -0.3)).max(), rel=1e-3)
     inside, beyond = pf.solve_path(problem, [0.9 * end, 1.01 * end])
-    assert inside.x.any() and not beyond.x.any()
+    assert inside.x.any()
+    assert not beyond.x.any()
 
 
 def test_the_default_grid_falls_from_the_empty_model():
