@@ -41,6 +41,19 @@ def bounded_energy(operator: Operator, weights: Array, x: Array) -> float:
     return BlockBound(bounded_gram(operator, weights)).energy(x)
 
 
+def times(parts: Sequence[Part], x: Array) -> Array:
+    """Return Mx."""
+    return reduce(add, (operator.gram_times(weights, x) for operator, weights in parts))
+
+
+def conjugate_gradients(
+    product: Inverse, preconditioner: Inverse, size: int, tolerance: float = _CG_TOLERANCE
+) -> Inverse:
+    """Invert a matrix that is known by its products."""
+    matrix, near = (LinearOperator((size, size), f, dtype=float) for f in (product, preconditioner))
+    return lambda right: cg(matrix, right, rtol=tolerance, maxiter=_CG_MAX_STEPS, M=near)[0]
+
+
 class Analysis:
     """What is known of one sparsity pattern, which serves every choice of weights."""
 
@@ -90,18 +103,13 @@ class Systems:
 
     def iterative(self, parts: Sequence[Part], tolerance: float = _CG_TOLERANCE) -> Inverse:
         """Invert M by conjugate gradients, preconditioned with multigrid or with the bound."""
-        shape, tangent = (self.size, self.size), self._within_equations(lambda x: x)
-
-        def times(x: Array) -> Array:
-            return tangent(reduce(add, (op.gram_times(weights, x) for op, weights in parts)))
-
-        matrix = LinearOperator(shape, times, dtype=float)
+        tangent = self._within_equations(lambda x: x)
         # This is not built if the solve goes to another engine.
         inverse = cache(lambda: self.preconditioner(parts))
-        bound = LinearOperator(shape, lambda x: inverse()(x), dtype=float)
-        return lambda right: cg(
-            matrix, tangent(right), rtol=tolerance, maxiter=_CG_MAX_STEPS, M=bound
-        )[0]
+        solve = conjugate_gradients(
+            lambda x: tangent(times(parts, x)), lambda x: inverse()(x), self.size, tolerance
+        )
+        return lambda right: solve(tangent(right))
 
     def preconditioner(self, parts: Sequence[Part]) -> Inverse:
         """Invert a symmetric matrix that is at least M, at a cost linear in the problem's size."""

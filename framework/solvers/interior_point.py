@@ -68,6 +68,11 @@ class InteriorPoint:
         return _iterates(problem, start)
 
 
+def is_interior_memory(memory: object) -> bool:
+    """Whether a warm start comes from this engine."""
+    return isinstance(memory, InteriorMemory)
+
+
 def _iterates(problem: Problem, start: State) -> Iterator[State]:
     memory = start.memory if isinstance(start.memory, InteriorMemory) else None
     form = ConicForm(problem, memory and memory.matrices)
