@@ -114,6 +114,3 @@ def _factorise(
 def _add_multiple(out: Array, out_at: int, factor: float, x: Array, x_at: int, count: int) -> None:
     for i in range(count):
         out[np.uintp(out_at + i)] += factor * x[np.uintp(x_at + i)]
-
-
-Panels = object

@@ -53,11 +53,12 @@ class Budget:
     def pattern(self, gram: Gram, size: int, orderings: Orderings, rival: float) -> Pattern | None:
         """Analyse the matrix, unless its factor would be too large or cost more than a rival."""
         block, n_cycles = gram.block_size, len(gram.pairs) - gram.n_nodes
-        if min(_LEAST_FILL * n_cycles, gram.n_nodes**2 / 2) * block**2 > _MAX_ENTRIES:
-            return None
         rival -= _ANALYSIS_PER_PAIR * len(gram.pairs)
         per_product = min(self.iterations / ITERATIONS_PER_FACTOR, 8) * block**3 / _BLAS_SPEEDUP
         per_entry = self.iterations * 2 * block * size / gram.n_nodes
+        fewest = min(_LEAST_FILL * n_cycles, gram.n_nodes**2 / 2)
+        if fewest * block**2 > _MAX_ENTRIES or per_entry * fewest > rival:
+            return None
         products, entries = _guess(orderings)
         if per_product * products + per_entry * entries > rival:
             return None

@@ -53,15 +53,15 @@ class Multigrid:
         if not count:
             self.coarse: Any = None
             return
-        members = np.flatnonzero(labels >= 0).astype(np.int32)
-        layout = np.ones(len(members)), (labels[members], members)
-        restriction = sp.csr_array(layout, shape=(count, gram.n_nodes))
-        self.restricted_upper = restriction @ self.upper
-        self.prolonged_lower = self.restricted_upper.T.tocsr()
-        half = self.restricted_upper @ restriction.T
-        between = Gram.of_sparse(half + half.T)
-        sums = (restriction @ blocks.reshape(gram.n_nodes, -1)).reshape(count, *blocks.shape[1:])
-        coarse = Gram(sums) + between
+        is_member = labels >= 0
+        offsets = np.concatenate([[0], is_member.cumsum()], dtype=np.int32)
+        layout = np.ones(offsets[-1]), labels[is_member], offsets
+        prolongation = sp.csr_array(layout, shape=(gram.n_nodes, count))
+        self.prolonged_lower = self.lower @ prolongation
+        self.restricted_upper = self.prolonged_lower.T.tocsr()
+        half = self.restricted_upper @ prolongation
+        sums = prolongation.T @ blocks.reshape(gram.n_nodes, -1)
+        coarse = Gram(sums.reshape(count, *blocks.shape[1:])) + Gram.of_sparse(half + half.T)
         self.coarse = direct(coarse)
         if self.coarse is None:
             self.coarse = Multigrid(coarse, np.arange(count, dtype=np.int32), direct)

@@ -82,13 +82,12 @@ class Systems:
     factorises: bool = True
     """Whether `exact` does without conjugate gradients."""
     ridge: float = RIDGE
-    panels: Any = None
     _kept: tuple[Operator, Array, Gram] | None = field(default=None, init=False, repr=False)
 
     def exact(self, parts: Sequence[Part]) -> Inverse:
         """Invert M, or a matrix not far above it, by the cheapest method that serves an x-step."""
         inverse = self._structured(parts, cycles=True) if self.factorises else None
-        self.factorises, self.panels = inverse is not None, self.memory
+        self.factorises = inverse is not None
         return inverse or self.iterative(parts)
 
     def factorised(self, parts: Sequence[Part]) -> Inverse | None:
@@ -166,7 +165,6 @@ class Systems:
         return Multigrid(gram, self._analysis(gram).orderings.band[0], direct)
 
     def _analysis(self, gram: Gram) -> Analysis:
-        self.memory = self.memory or self.panels
         if not (isinstance(self.memory, Analysis) and self.memory.fits(gram)):
             self.memory = Analysis(gram)
         return self.memory

@@ -31,9 +31,11 @@ class Gram:
     @classmethod
     def of_sparse(cls, matrix: Any) -> Self:
         """Store a symmetric SciPy matrix."""
-        upper = sp.triu(matrix, k=1, format="coo")
-        pairs = np.column_stack(upper.coords).astype(np.int32)
-        return cls(matrix.diagonal().reshape(-1, 1, 1), pairs, upper.data)
+        matrix = matrix.tocsr()
+        rows = np.arange(matrix.shape[0], dtype=np.int32).repeat(np.diff(matrix.indptr))
+        upper = np.flatnonzero(matrix.indices > rows)
+        pairs = np.column_stack([rows[upper], matrix.indices[upper].astype(np.int32)])
+        return cls(matrix.diagonal().reshape(-1, 1, 1), pairs, matrix.data[upper])
 
     @classmethod
     def of_rows(cls, matrix: Any, transpose: Any, weights: Array) -> Self:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -17,13 +18,16 @@ from .needs import require_terms
 from .newton import Newton, Scaling, backtrack, damped_hessian
 from .repair import Metric
 from .splitting import stack
-from .state import EngineMismatchError, State
+from .state import EngineMismatchError, LazyState, State
 
-_MAX_ITERATIONS = 200
+# The run ends after this many iterations, or this many in a row that do not halve its error.
+_MAX_ITERATIONS, _PATIENCE = 200, 15
 # A step goes this share of the way to the boundary of the cones.
 _BOUNDARY_SHARE = 0.99
 # The Newton system is solved to this share of the duality gap.
 _SOLVE_SHARE = 1e-3
+# The active-set method gets this many steps at a warm start, and at the end of a run.
+_WARM_STEPS, _POLISHING_STEPS = 6, 2
 
 
 class InteriorMemory(NamedTuple):
@@ -87,12 +91,17 @@ def _iterates(problem: Problem, start: State) -> Iterator[State]:
         kept = InteriorMemory(
             form.matrices, newton.scaling, y, kinks, newton.metric() if due else None
         )
-        return State(x[: problem.size], *form.by_term(x, y, kinks), kept, due)
+        return LazyState(x[: problem.size], kept, partial(form.by_term, x, y, kinks), due)
 
-    if memory and quadratic and (found := active_set(newton, x, memory.y, memory.kinks)):
+    if (
+        memory
+        and quadratic
+        and (found := active_set(newton, x, memory.y, memory.kinks, _WARM_STEPS))
+    ):
         yield state(*found, due=True)
     x, y, cones = centred_start(newton, x)
     degree, gap = max(sum(cone.degree for cone in cones), 1), _gap(cones)
+    least, last_gain, is_polished = np.inf, 0, not quadratic
 
     for iteration in range(_MAX_ITERATIONS):
         if not quadratic:
@@ -122,10 +131,22 @@ def _iterates(problem: Problem, start: State) -> Iterator[State]:
         if not np.isfinite(gap + inner(x, x) + inner(y, y)):
             return
         kinks = stack([cone.kinks(before) for cone, before in zip(cones, earlier, strict=True)])
+        error, size = gap + abs(inner(force, dx)) * (not gap), abs(loss(x)) + abs(inner(y, r))
+        is_near = error <= start.tol * size
         # A run that is slow may have no solution, which only a test can show.
-        is_slow = length < 0.1 or iteration >= TYPICAL_ITERATIONS
-        is_near = gap <= start.tol * (abs(loss(x)) + abs(inner(y, r)))
-        yield state(x, y, kinks, due=is_near or is_slow)
+        reached = state(x, y, kinks, is_near or length < 0.1 or iteration >= TYPICAL_ITERATIONS)
+        if (
+            is_near
+            and not is_polished
+            and (found := active_set(newton, x, y, kinks, _POLISHING_STEPS))
+        ):
+            yield state(*found, due=True)
+        is_polished |= is_near
+        yield reached
+        if 1e-18 * size < error < least / 2:
+            least, last_gain = error, iteration
+        elif iteration > last_gain + _PATIENCE:
+            return
 
 
 def _gap(cones: list[Cone]) -> float:

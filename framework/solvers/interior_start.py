@@ -7,11 +7,9 @@ from .cones import Cone, Orthant, SecondOrder
 from .curvature import energy, is_quadratic
 from .newton import Newton, backtrack
 
-_MAX_ACTIVE_SETS = 6
-
 
 def active_set(
-    newton: Newton, x: Array, y: Array, kinks: Array
+    newton: Newton, x: Array, y: Array, kinks: Array, max_steps: int
 ) -> tuple[Array, Array, Array] | None:
     """Solve a quadratic problem from an earlier solution, by the primal-dual active-set method.
 
@@ -25,7 +23,7 @@ def active_set(
     above = np.abs(upper - y) < np.abs(y - lower)
     kinks = kinks | ~np.isfinite(np.where(above, upper, lower))
     r, gradient = form.operator.times(x) - form.centre, form.loss.grad(x)
-    for _ in range(_MAX_ACTIVE_SETS):
+    for _ in range(max_steps):
         y = np.where(kinks, y, np.where(above, upper, lower))
         newton.factorise([Orthant.held(kinks)])
         dx, dy = newton.solve(gradient + form.operator.transpose_times(y), r)
