@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cache, reduce
+from functools import cache, partial, reduce
 from operator import add
 from typing import Any, TypeAlias
 
@@ -21,6 +21,7 @@ from .costs import ITERATIONS_PER_FACTOR, Budget, has_small_gram
 from .dense import dense_inverse
 from .multigrid import Multigrid, is_laplacian
 from .ordering import Orderings
+from .partition import Partition
 
 Part: TypeAlias = tuple[Operator, Array]
 Inverse: TypeAlias = Callable[[Array], Array]
@@ -83,9 +84,15 @@ class Systems:
     """Whether `exact` does without conjugate gradients."""
     ridge: float = RIDGE
     _kept: tuple[Operator, Array, Gram] | None = field(default=None, init=False, repr=False)
+    _unknowns: dict[int, "Systems"] = field(default_factory=dict, init=False, repr=False)
 
     def exact(self, parts: Sequence[Part]) -> Inverse:
         """Invert M, or a matrix not far above it, by the cheapest method that serves an x-step."""
+        can_split = self.factorises and self.budget.least_sweeps < np.inf
+        if can_split and (inverse := self._by_unknown(parts, Systems.exact)):
+            self.factorises = all(systems.factorises for systems in self._unknowns.values())
+            if self.factorises:
+                return inverse
         inverse = self._structured(parts, cycles=True) if self.factorises else None
         self.factorises = inverse is not None
         return inverse or self.iterative(parts)
@@ -96,6 +103,8 @@ class Systems:
 
     def bound(self, parts: Sequence[Part]) -> Inverse:
         """Invert a matrix that is at least M and needs no fill."""
+        if inverse := self._by_unknown(parts, Systems.bound):
+            return inverse
         gram = self._total([bounded_gram(*part) for part in parts])
         inverse = self._without_pairs(gram, ()) or BlockBoundInverse(gram).solve
         return self._within_equations(inverse)
@@ -112,6 +121,8 @@ class Systems:
 
     def preconditioner(self, parts: Sequence[Part]) -> Inverse:
         """Invert a symmetric matrix that is at least M, at a cost linear in the problem's size."""
+        if inverse := self._by_unknown(parts, Systems.preconditioner):
+            return inverse
         gram = self._total([bounded_gram(*part) for part in parts])
         inverse = self._without_pairs(gram, ())
         if inverse is None and self._analysis(gram).band:
@@ -126,6 +137,18 @@ class Systems:
         if kept is None or kept[0] is not operator or not np.array_equal(kept[1], weights):
             self._kept = kept = operator, weights.copy(), operator.gram(weights)
         return self._total([kept[2], *(operator.gram(weights) for operator, weights in parts[1:])])
+
+    def _by_unknown(
+        self, parts: Sequence[Part], invert: Callable[["Systems", Sequence[Part]], Inverse]
+    ) -> Inverse | None:
+        partition = None if self.equations else Partition.of(parts)
+        if partition is None:
+            return None
+        inverses = []
+        for columns, own in zip(partition.columns, partition.parts, strict=True):
+            new = Systems(columns.stop - columns.start, budget=self.budget)
+            inverses.append(invert(self._unknowns.setdefault(columns.start, new), own))
+        return partial(partition.solve, inverses)
 
     def _structured(self, parts: Sequence[Part], cycles: bool) -> Inverse | None:
         if not all(self.budget.allows(operator) for operator, _ in parts):
