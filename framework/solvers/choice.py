@@ -1,6 +1,6 @@
 """Picking an engine from the problem's structure."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import islice
 
@@ -9,15 +9,19 @@ from ..operators.base import Operator
 from ..operators.blocks import Part
 from ..operators.matrix import Dense, Matrix
 from ..problem import BlockProblem, Problem
+from . import douglas_rachford
 from .admm import ADMM
+from .chain import Chain
 from .curvature import is_known
+from .dual_ascent import DualAscent, Flows
 from .forward_backward import has_direct_prox
 from .interior_costs import interior_cost, refusal
 from .interior_point import InteriorPoint
 from .primal_dual import PrimalDual
 from .proximal_gradient import ProximalGradient
-from .splitting import is_denoising
+from .splitting import entries_of, is_denoising
 from .state import Engine, State
+from .working_sets import SharedColumns, WorkingSets
 
 _FIRST_TRIAL = 600
 # First-order engines finish most problems within the first count, and polyhedral ones the second.
@@ -25,6 +29,8 @@ _TYPICAL_ITERATIONS, _POLYHEDRAL_ITERATIONS = 100, 500
 # A first-order iteration's cost, in multiply-adds: Python's overhead, and the passes over z.
 _OVERHEAD, _COST_PER_ROW = 6e4, 30
 _SMALL = 200
+# This many iterations of each engine cost about as much as a solve by the general ones.
+_ASCENT_ITERATIONS, _CHAIN_ITERATIONS = 20, 600
 
 
 class Automatic:
@@ -39,7 +45,38 @@ class Automatic:
             return (ProximalGradient() if has_direct_prox(problem) else ADMM()).states(
                 problem, start
             )
+        return _by_structure(problem, start)
+
+
+class _General:
+    """The choice among the engines that need no special structure."""
+
+    def states(self, problem: Problem, start: State) -> Iterator[State]:
         return _with_interior_point(problem, start)
+
+
+def _by_structure(problem: Problem, start: State) -> Iterator[State]:
+    """Run an engine that exploits the problem's structure, and the general ones if it is slow."""
+    state, tol = start, start.tol
+    for state in _structured(problem, start):
+        yield state
+    if state is not start:
+        start = State(state.x, state.splits, state.duals, tol=tol)
+    yield from _with_interior_point(problem, start)
+
+
+def _structured(problem: Problem, start: State) -> Iterable[State]:
+    # Another engine's memory means that the structure was of no help in the last solve.
+    couples = not all(entries_of(term.operator) for term in problem.loss.terms)
+    if couples and isinstance(start.memory, SharedColumns | None) and WorkingSets.takes(problem):
+        return WorkingSets(_General()).states(problem, start)
+    if not (couples and _has_small_hessian(problem)) and Chain.takes(problem):
+        return islice(Chain(ProximalGradient()).states(problem, start), _CHAIN_ITERATIONS)
+    if isinstance(start.memory, Flows | None) and DualAscent.takes(problem):
+        return islice(DualAscent().states(problem, start), _ASCENT_ITERATIONS)
+    if douglas_rachford.takes(problem) and refusal(problem):
+        return douglas_rachford.DouglasRachford().states(problem, start)
+    return ()
 
 
 def _with_interior_point(problem: Problem, start: State) -> Iterator[State]:
@@ -74,11 +111,14 @@ def _is_polyhedral(problem: Problem) -> bool:
     )
 
 
-def _first_order(problem: Problem, start: State) -> Iterator[State]:
-    has_small_hessian = problem.size <= _SMALL or (
+def _has_small_hessian(problem: Problem) -> bool:
+    return problem.size <= _SMALL or (
         is_known(problem.loss) and all(has_small_gram(t.operator) for t in problem.loss.terms)
     )
-    if not has_small_hessian and has_direct_prox(problem):
+
+
+def _first_order(problem: Problem, start: State) -> Iterator[State]:
+    if not _has_small_hessian(problem) and has_direct_prox(problem):
         yield from ProximalGradient().states(problem, start)
     else:
         yield from _factorising_when_worthwhile(problem, start)
