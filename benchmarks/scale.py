@@ -67,13 +67,13 @@ def kernels(n_samples):
 
 def solve(n_samples):
     X, y = three_modes(n_samples)
-    for engine in (pf.ADMM(), pf.PrimalDual()):  # Loads the compiled code.
-        pf.solve(pwa_problem(X[:50], y[:50], pf.knn_graph(X[:50], 8), 1.0), engine)
+    few = slice(min(n_samples, 5000))
+    pf.solve(pwa_problem(X[few], y[few], pf.knn_graph(X[few], 8), 1.0))  # Loads the compiled code.
     graph, began = pf.knn_graph(X, 8), time.perf_counter()
     result = pf.solve(pwa_problem(X, y, graph, 1.0))
-    seconds, engine = time.perf_counter() - began, "ADMM" if result.memory else "PrimalDual"
+    seconds = time.perf_counter() - began
     return (
-        f"{engine} {result.status.value} in {result.n_iter} iterations and {seconds:.2f} s, "
+        f"{result.status.value} in {result.n_iter} iterations and {seconds:.2f} s, "
         f"{seconds / result.n_iter * 1e3:.2f} ms each"
     )
 

@@ -1,115 +1,66 @@
-"""Time `solve` beside its peers, and check every answer's objective.
+"""Time `solve` beside its peers, check every answer's objective, and print a Markdown table.
 
-    python benchmarks/solver.py [CASE ...] [--seed N] [--peers NAME ...] [--cut-pursuit-python PATH]
+    python benchmarks/solver.py [PATTERN ...] [--seed N] [--cpu-time]
 
-The time is that of the whole call, declaration included, with default settings. Each solver runs in
-a forked process, whose growth in resident memory is reported. Errors are relative to the best
-objective known, and are computed by cvxpy from each solver's x.
+The time is that of the whole call with default settings, declaration included. cvxpy scores each
+solver's x. A peer's excess over the best objective is shown if it is beyond `tol`.
 """
 
 import argparse
-import multiprocessing
-import resource
 import time
-import warnings
+from fnmatch import fnmatch
 
-import cvxpy as cp
-import numpy as np
-from peers.cut_pursuit import SETTINGS, cut_pursuit
-from peers.pyproximal_solvers import best_solver
-from solver_cases import CASES
+from speed import gallery, graphs, images, series, sparse
+from speed.timing import Stopwatch
 
-import proxfuse as pf
-
-PEERS = ["clarabel", "scs", "pyproximal", "cut-pursuit"]
+CASES = sparse.CASES | series.CASES | images.CASES | graphs.CASES | gallery.CASES
 
 
-def measure(run, time_limit):
-    """Return the answer, the best time of up to five runs within 3 s, and the peak megabytes."""
-
-    def child():
-        before, times = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, []
-        while len(times) < 5 and sum(times) < 3:
-            began = time.perf_counter()
-            answer = run()
-            times.append(time.perf_counter() - began)
-        growth = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before
-        sender.send((answer, min(times), growth / 1024))
-
-    receiver, sender = multiprocessing.Pipe(duplex=False)
-    process = multiprocessing.get_context("fork").Process(target=child)
-    process.start()
-    outcome = receiver.recv() if receiver.poll(time_limit) else None
-    process.kill()
-    return outcome
+def rounded(number):
+    return f"{float(f'{number:.2g}'):,g}"
 
 
-def with_cvxpy(case, solver, **settings):
-    x, model = case.model()
-    with warnings.catch_warnings(action="ignore"):
-        model.solve(solver, **settings)
-    return x.value
-
-
-def with_proxfuse(case):
-    if case.lams is None:
-        return pf.solve(case.declare(), tol=case.tol).x
-    return pf.solve_path(case.declare(), case.lams, tol=case.tol)[len(case.lams) // 2 - 1].x
-
-
-def compare(name, case, options):
-    x, model = case.model()
-
-    def objective(answer):
-        x.value = np.reshape(answer, x.shape)
-        feasible = all(np.max(rule.violation()) <= case.tol for rule in model.constraints)
-        return model.objective.value if feasible else np.inf
-
-    with_proxfuse(case)  # Compiles.
-    limit, peers = options.time_limit, options.peers
-    rows = {"proxfuse": measure(lambda: with_proxfuse(case), limit)}
-    if "clarabel" in peers:
-        rows["Clarabel"] = measure(lambda: with_cvxpy(case, cp.CLARABEL), limit)
-    if "scs" in peers:
-        rows["SCS"] = measure(lambda: with_cvxpy(case, cp.SCS), min(limit, options.patience * 10))
-    known = [row[0] for row in rows.values() if row]
-    if case.lams is None:
-        known.append(pf.solve(case.declare(), tol=case.tol / 100).x)
-    optimum = min(map(objective, known))
-    if "pyproximal" in peers and case.lams is None:
-        best = best_solver(
-            case, lambda x: objective(x) <= optimum * (1 + case.tol), options.patience
-        )
-        rows[f"pyproximal, {best[0]}" if best else "pyproximal"] = best and measure(best[1], limit)
-    if "cut-pursuit" in peers and options.cut_pursuit_python and case.points:
-        for settings in SETTINGS:
-            answer = cut_pursuit(options.cut_pursuit_python, *case.points, settings)
-            rows[f"cut pursuit, {settings}"] = (*answer, np.nan)
-
-    for solver, row in rows.items():
-        if row is None:
-            print(f"{name:24}{solver:36}   out of time", flush=True)
-            continue
-        answer, seconds, megabytes = row
-        error, ratio = objective(answer) / optimum - 1, seconds / rows["proxfuse"][1]
-        note = "" if error <= case.tol else "  misses tol"
-        figures = f"{seconds:9.3f}{ratio:9.1f}{megabytes:7.0f}{error:10.0e}"
-        print(f"{name:24}{solver:36}{figures}{note}", flush=True)
-    return objective(rows["proxfuse"][0]) <= optimum * (1 + case.tol)
+def compare(case, stopwatch):
+    """Return the row's cells, and whether our answer is within ``tol`` of the best."""
+    stopwatch.our_answer, stopwatch.our_seconds = stopwatch.warmed(case.ours)
+    score, outcomes, cells = case.scorer(), {}, []
+    for name, peer in case.peers.items():
+        answer, seconds = peer(case, stopwatch)
+        outcomes[name] = None if answer is None else score(answer), seconds / stopwatch.our_seconds
+    ours = score(stopwatch.our_answer)
+    best = min([ours, *(value for value, _ in outcomes.values() if value is not None)])
+    for name, (value, ratio) in outcomes.items():
+        excess = 0 if value is None else (value - best) / abs(best)
+        note = f" (excess {excess:.0e})" if excess > case.tol else ""
+        cells.append(f"{name} {'over ' * (value is None)}{rounded(ratio)}{note}")
+    excess = (ours - best) / abs(best)
+    figures = rounded(1000 * stopwatch.our_seconds), f"{excess:.0e}" if excess else "0"
+    return [f"{case.tol:.0e}", *figures, "; ".join(cells)], excess <= case.tol
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("cases", nargs="*", help=", ".join(CASES))
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0], epilog=", ".join(CASES))
+    parser.add_argument("patterns", nargs="*", default=["*"], help="names, or such as 'lasso*'")
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--peers", nargs="*", choices=PEERS, default=PEERS)
-    parser.add_argument("--cut-pursuit-python")
-    parser.add_argument("--time-limit", type=float, default=300, help="seconds for each solver")
-    parser.add_argument("--patience", type=float, default=6, help="seconds for a pyproximal trial")
+    parser.add_argument("--longest", type=float, default=10, help="seconds to wait for a peer")
+    parser.add_argument("--cpu-time", action="store_true", help="for a machine that is busy")
     options = parser.parse_args()
-    print(f"{'case':24}{'solver':36}{'seconds':>9}{'ratio':>9}{'MB':>7}{'error':>10}")
-    kept = [compare(name, CASES[name](options.seed), options) for name in options.cases or CASES]
-    raise SystemExit(0 if all(kept) else "proxfuse missed its tolerance.")
+    names = [name for name in CASES if any(fnmatch(name, p) for p in options.patterns)]
+    if not names:
+        parser.error(f"No case matches. The cases are {', '.join(CASES)}.")
+
+    clock, missed = time.process_time if options.cpu_time else time.perf_counter, []
+    print("| Case | `tol` | Our ms | Our excess | The peer's time over ours |")
+    print("|---|---|---|---|---|")
+    for name in names:
+        title, make = CASES[name]
+        try:
+            cells, kept = compare(make(options.seed), Stopwatch(clock, options.longest))
+        except (ModuleNotFoundError, FileNotFoundError) as error:
+            cells, kept = ["", "", "", f"skipped: {error}"], True
+        print(f"| {' | '.join([title, *cells]).replace('e-0', 'e-')} |", flush=True)
+        missed += [name] * (not kept)
+    raise SystemExit(f"proxfuse missed its tolerance on {', '.join(missed)}." if missed else 0)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,52 @@
+"""Timing a call: the best of a few runs, within a limit."""
+
+import multiprocessing
+from collections.abc import Callable
+from dataclasses import dataclass
+
+MAX_RUNS, REPEAT_SECONDS = 5, 0.7
+
+
+@dataclass
+class Stopwatch:
+    """Each method returns the answer and its seconds, or no answer and the time it was given."""
+
+    clock: Callable[[], float]
+    longest: float
+    our_answer: object = None
+    our_seconds: float = 0.0
+
+    def limit(self, multiple):
+        """Return how long to wait for a peer to be this many times slower than we are."""
+        return min(max(multiple * self.our_seconds, 1.0), self.longest)
+
+    def best(self, call):
+        times = []
+        while len(times) < MAX_RUNS and sum(times) < REPEAT_SECONDS:
+            began = self.clock()
+            answer = call()
+            times.append(self.clock() - began)
+        return answer, min(times)
+
+    def warmed(self, call):
+        """Run the call once more if it may have been compiling."""
+        began = self.clock()
+        answer = call()
+        seconds = self.clock() - began
+        again = self.best(call)
+        return (answer, seconds) if seconds < again[1] else again
+
+    def limited(self, call, multiple):
+        """Run the call in a forked process, and end that at the limit."""
+        receiver, sender = multiprocessing.Pipe(duplex=False)
+        child = multiprocessing.get_context("fork").Process(
+            target=lambda: sender.send(self.best(call))
+        )
+        child.start()
+        sender.close()
+        limit = self.limit(multiple)
+        try:
+            return receiver.recv() if receiver.poll(limit + REPEAT_SECONDS) else (None, limit)
+        finally:
+            child.kill()
+            child.join()
