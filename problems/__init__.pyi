@@ -24,6 +24,7 @@ from .persistence import save_model as save_model
 from .pipeline.fusion import FusionPath as FusionPath
 from .pipeline.fusion import fusion_path as fusion_path
 from .regression.estimator import PWARegressor as PWARegressor
+from .regression.fused.estimator import FusedRegression as FusedRegression
 from .specs.affine_subspace import affine_subspace_problem as affine_subspace_problem
 from .specs.convex_clustering import convex_clustering_problem as convex_clustering_problem
 from .specs.hyperplane import hyperplane_problem as hyperplane_problem
@@ -49,3 +50,4 @@ from .sysid.dynamics.identified import ExtrapolationWarning as ExtrapolationWarn
 from .sysid.dynamics.verdict import FitWarning as FitWarning
 from .sysid.records import RecordWarning as RecordWarning
 from .sysid.segments.estimator import SegmentedRegression as SegmentedRegression
+from .sysid.switched.estimator import SwitchedARX as SwitchedARX

@@ -17,6 +17,8 @@ __all__ = [
     "make_five_pieces",
     "make_jumping_arx",
     "make_random_pwa",
+    "make_regions",
+    "make_switched_arx",
     "make_three_modes",
     "make_wedge",
 ]
@@ -163,6 +165,40 @@ def make_random_pwa(
     return _static_map(X, (X @ scores).argmax(axis=1), laws, rng.normal(0, noise, n_samples))
 
 
+def make_regions(n_samples: int = 1000, *, noise: float = 0.3, random_state: Seed = 0) -> Bunch:
+    """Sample a regression whose law is constant on three regions of the unit square.
+
+    The regions are a disc of radius 1/4 in the middle, and the left and right of what remains. The
+    two features and each region's parameters are standard Gaussian.
+
+    Parameters
+    ----------
+    n_samples : int
+        Rows of ``X``.
+    noise : float
+        Standard deviation of the Gaussian noise.
+    random_state : int, Generator or None
+
+    Returns
+    -------
+    Bunch
+        As :func:`make_five_pieces`, but ``X`` has the two coordinates before the two features.
+
+    Examples
+    --------
+    >>> make_regions(500).X.shape
+    (500, 4)
+    """
+    rng = np.random.default_rng(random_state)
+    laws, places = rng.normal(size=(3, 3)), rng.random((n_samples, 2))
+    modes = np.where(np.hypot(*(places - 0.5).T) < 0.25, 2, places[:, 0] > 0.5)
+    data = _static_map(
+        rng.normal(size=(n_samples, 2)), modes, laws, rng.normal(0, noise, n_samples)
+    )
+    data.X = np.column_stack([places, data.X])
+    return data
+
+
 def make_jumping_arx(
     n_samples: int = 2000,
     n_jumps: int = 3,
@@ -227,6 +263,45 @@ def make_jumping_arx(
         coef=coef,
         intercept=np.zeros(n_jumps + 1),
         breakpoints=breakpoints,
+    )
+
+
+def make_switched_arx(
+    n_samples: int = 1500, change: float = 0.02, *, noise: float = 0.05, random_state: Seed = 0
+) -> Bunch:
+    """Simulate a first-order ARX system whose three modes follow a Markov chain.
+
+    With y and u at the previous step, and u standard Gaussian, the output is 0.8y + u,
+    −0.5y + 0.5u or 0.3y − u.
+
+    Parameters
+    ----------
+    n_samples : int
+        Rows of ``X``.
+    change : float
+        The probability of a move to another mode. At 2/3 the modes are drawn independently.
+    noise : float
+        Standard deviation of the Gaussian equation error.
+    random_state : int, Generator or None
+
+    Returns
+    -------
+    Bunch
+        As :func:`make_three_modes`.
+
+    Examples
+    --------
+    >>> np.unique(make_switched_arx().modes)
+    array([0, 1, 2])
+    """
+    rng = np.random.default_rng(random_state)
+    moves = rng.integers(1, 3, n_samples) * (rng.random(n_samples) < change)
+    modes = iter((np.cumsum(moves) % 3).tolist())
+    return _first_order_system(
+        laws=[(0.8, 1.0, 0.0), (-0.5, 0.5, 0.0), (0.3, -1.0, 0.0)],
+        mode_of=lambda y, u: next(modes),
+        inputs=rng.normal(size=n_samples + 1),
+        errors=rng.normal(0, noise, n_samples),
     )
 
 

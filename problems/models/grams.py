@@ -10,10 +10,12 @@ from scipy.special import chdtri
 
 from proxfuse import Array, Indices, compiled
 
-from .noise import student_weights
+from .noise import Noise
 
 # Relative to the trace: just above rounding, so that an undetermined law gets the least norm.
 RIDGE = 1e-13
+# Most samples have no weight in most groups, and are skipped.
+_WEIGHTLESS = 1e-20
 # The share of Gaussian samples that is taken for outliers: those beyond 3.9 deviations.
 _FALSE_ALARMS = 1e-4
 # Each round of reweighting shrinks an inflated noise level by a good factor.
@@ -42,6 +44,17 @@ def group_grams(rows: Array, n_regressors: int, labels: Indices, n_groups: int) 
     return grams
 
 
+@compiled
+def weighted_grams(rows: Array, n_regressors: int, n_outputs: int, weights: Array) -> Array:
+    """Return a Gram matrix for each row of ``weights``. Further columns of ``rows`` are ignored."""
+    grams = np.zeros((len(weights), n_regressors + 1, n_regressors + n_outputs))
+    for group in range(len(weights)):
+        for i in range(len(rows)):
+            if weights[group, i] > _WEIGHTLESS:
+                add_row(grams, group, rows, i, weights[group, i])
+    return grams
+
+
 def least_squares(grams: Array) -> tuple[Array, Array]:
     """Return each group's law, (..., n_regressors, n_outputs), and its sums of squared errors."""
     n_regressors = grams.shape[-2] - 1
@@ -50,6 +63,13 @@ def least_squares(grams: Array) -> tuple[Array, Array]:
     laws = np.linalg.solve(normal + ridge * np.eye(n_regressors), cross)
     explained = np.einsum("...po,...po->...o", laws, cross + ridge * laws)
     return laws, grams[..., -1, n_regressors:] - explained
+
+
+def pooling_losses(grams: Array, variance: Array) -> Array:
+    """Return the fall in log-likelihood if groups i < j shared a law, and infinity elsewhere."""
+    alone, pooled = least_squares(grams)[1], least_squares(grams[:, None] + grams)[1]
+    losses = (pooled - alone[:, None] - alone) @ (0.5 / variance)
+    return np.where(np.tri(len(grams), dtype=bool), np.inf, losses)
 
 
 def outlier_distance(n_outputs: int) -> float:
@@ -64,6 +84,5 @@ def single_law(regressors: Array, Y: Array, robust: bool, floor: float) -> tuple
         gram = (regressors.T * weights) @ rows
         law = least_squares(np.pad(gram, [(0, 1), (0, 0)]))[0]
         errors = Y - regressors @ law
-        variance = np.maximum(weights @ errors**2 / len(Y), floor)
-        weights = student_weights(errors, variance)
+        variance, weights, _ = Noise.fit(errors, weights, robust, floor)
     return law, variance

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -9,8 +10,9 @@ import numpy as np
 from proxfuse import Array, Indices
 
 from ..pipeline.scaling import Scaling
+from .affine import AffineModel
 from .grams import single_law
-from .noise import Noise, student_weights
+from .noise import Noise
 from .partition import PiecewiseAffine, apply_laws, unscaled_laws
 
 # Scaled data is rounded to this grid. That erases the last bits, which differ between units and
@@ -24,8 +26,8 @@ _GRAM_ROUNDING = 1e-11
 _MAX_MAGNIFICATION = 1e4
 # This many ranges away, an outlier has no weight left to lose.
 _WILDEST = 1e3
-# A search sees this many samples, or enough for ten modes, and then the last number.
-_FIRST_STAGE, _SAMPLES_PER_REGRESSOR, _LAST_STAGE = 1000, 100, 20_000
+# A search sees the first number of samples, or more if the laws are long, and then the second.
+_FIRST_STAGE, _LAST_STAGE = 1000, 20_000
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,17 @@ class Samples:
     @property
     def min_size(self) -> int:
         """The fewest samples that both determine a law and put it to the test."""
-        return self.n_regressors + 2
+        return self.model.min_size
+
+    @property
+    def model(self) -> AffineModel:
+        """The local model that reads `table`."""
+        return AffineModel(self.n_regressors, self.floor, self.robust)
+
+    @cached_property
+    def table(self) -> Array:
+        """The rows and then the switching features, stored by column for the pipeline."""
+        return np.vstack([self.rows.T, self.switches.T[:-1]]).copy("C").T
 
     def take(self, index: Indices | slice) -> Self:
         """Keep some of the samples."""
@@ -87,17 +99,16 @@ class Samples:
             self.outputs - apply_laws(coef, intercept, self.regressors[:, :-1], labels)
         )
 
-    def stages(self, rng: np.random.RandomState) -> Iterator[Self]:
+    def stages(self, rng: np.random.RandomState, n_modes: int = 0) -> Iterator[Self]:
         """Yield random subsets of growing size: the first is quick, the last shows rare modes."""
-        order, first = rng.permutation(len(self)), _SAMPLES_PER_REGRESSOR * self.n_regressors
-        for size in sorted(
-            {min(size, len(self)) for size in (max(first, _FIRST_STAGE), _LAST_STAGE)}
-        ):
-            yield self.take(np.sort(order[:size]))
+        order = rng.permutation(len(self))
+        first = max(_FIRST_STAGE, 10 * self.n_regressors * max(n_modes, 10))
+        for size in sorted({min(size, len(self)) for size in (first, _LAST_STAGE)}):
+            yield self.take(np.sort(order[:size])) if size < len(self) else self
 
-    def weights(self, errors: Array, variance: Array) -> Array:
-        """Return the samples' weights in least squares, which are 1 unless the noise is robust."""
-        return student_weights(errors, variance) if self.robust else np.ones(len(errors))
+    def first_weights(self) -> Array:
+        """Return a row of weights by the single law, which is zero and leaves unit variance."""
+        return Noise.of(self.outputs, np.ones(len(self.floor)), self.robust).weights[None]
 
     def noise(self, errors: Array, weights: Array) -> Noise:
         """Fit the noise to errors, by one EM step from the samples' last ``weights``."""
@@ -120,13 +131,6 @@ class Samples:
         shares = (1 - np.cos(np.linspace(0, np.pi, count))) / 2
         least = min(self.min_size, size // 2)
         return np.asarray(least - 1 + shares * (size - 2 * least), np.intp)
-
-    def weighted_rows(self, laws: Array, labels: Indices, variance: Array) -> Array:
-        """Return the rows, with outliers from the given fit shrunk if the noise is robust."""
-        if not self.robust:
-            return self.rows
-        weights = student_weights(self.errors(laws, labels), variance)
-        return np.asarray(self.rows * np.sqrt(weights)[:, None])
 
 
 @dataclass(frozen=True)

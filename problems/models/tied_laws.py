@@ -90,7 +90,7 @@ def _tied(
         if np.bincount(labels, minlength=n_modes).min() < samples.min_size:
             return None
         errors = samples.errors(laws, labels)
-        noise = samples.noise(errors, samples.weights(errors, variance))
+        noise = samples.noise(errors, Noise.of(errors, variance, samples.robust).weights)
         normals, variance = across @ gate @ lift.T, noise.variance
         gaps = np.tensordot(across, laws, 1) - normals[:, :, None] * slopes[:, None]
         by_gate = np.einsum("fk,pq,fo->fpokq", across, lift, slopes)

@@ -4,6 +4,7 @@ Each function draws on the matplotlib axes ``ax``, or on new ones, and returns t
 """
 
 from .corruption import plot_corruption
+from .groups import plot_groups
 from .partition import plot_partition
 from .series import plot_residuals, plot_segments, plot_simulation
 from .solves import plot_convergence, plot_graph, plot_path
@@ -13,6 +14,7 @@ __all__ = [
     "plot_convergence",
     "plot_corruption",
     "plot_graph",
+    "plot_groups",
     "plot_partition",
     "plot_path",
     "plot_residuals",

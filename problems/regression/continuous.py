@@ -2,7 +2,7 @@
 
 import warnings
 from bisect import bisect
-from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial
 from math import comb
 
@@ -13,7 +13,8 @@ from ..models.hinges import Hinges
 from ..models.partition import PiecewiseAffine, Region
 from ..models.samples import Coordinates, Samples
 from ..models.tied_laws import TiedLaws, tied_laws
-from .candidates import BOUNDARY_PRICE, Candidate
+from .discontinuous import Procedure
+from .partition_search import BOUNDARY_COMPLEXITY
 
 # In d dimensions, h hinges cut Σᵢ≤d C(h, i) cells, and each becomes a mode with a region.
 MAX_CELLS = 4096
@@ -24,27 +25,25 @@ _PATIENCE = 2
 def continuous_map(
     samples: Samples,
     coordinates: Coordinates,
-    n_modes: int | None,
-    limit: int | None,
-    partitions: Callable[[Samples, int], Iterable[Candidate]],
+    procedure: Procedure,
     rng: np.random.RandomState,
 ) -> tuple[PiecewiseAffine, list[Region]]:
     """Return the continuous map of scaled data that the criterion prefers, and its regions.
 
-    At most ``limit`` regions hold samples, and as near ``n_modes`` as may be if that is given.
-    ``partitions(samples, most)`` gives discontinuous models of up to ``most`` modes.
+    At most ``max_modes`` regions hold samples, and as near ``n_modes`` as may be if that is given.
     """
-    gates, most = np.empty((0, samples.switches.shape[1])), limit or np.inf
+    n_modes, most = procedure.n_modes, procedure.n_modes or procedure.max_modes or np.inf
+    gates = np.empty((0, samples.switches.shape[1]))
     for stage in samples.stages(rng):
         hinges = _stepwise(HingeFit.converged(stage, gates), n_modes or 1, most, rng)
         gates = hinges.refined(0.1).gates
 
     # On a line every crease is a hinge. Elsewhere it takes several to mimic one that ends.
     if samples.switches.shape[1] > 2 and (len(gates) or n_modes) and most > 2:
-        starts = partitions(stage, n_modes or int(min(len(gates) + 2, most)))
-        fits = (
-            tied_laws(stage, c.mixture.laws, c.mixture.gate, c.mixture.variance) for c in starts
-        )
+        limited = replace(procedure, max_modes=int(min(len(gates) + 2, most)), refine=True)
+        search = limited.search(stage, coordinates.output_units, rng)[0]
+        near = (fit for count, fit in search.fits.items() if -2 <= count - search.best.count <= 1)
+        fits = (tied_laws(stage, fit.laws.coef, fit.gate, fit.laws.variance) for fit in near)
         rank = partial(_rank, stage, fewest=n_modes or 1, most=most)
         best = min([hinges, *filter(None, fits)], key=rank)
         if isinstance(best, TiedLaws):
@@ -103,7 +102,7 @@ def _most_hinges(dimension: int) -> int:
 
 
 def _penalty(samples: Samples) -> float:
-    return float(BOUNDARY_PRICE * np.log(len(samples)))
+    return float(BOUNDARY_COMPLEXITY * np.log(len(samples)))
 
 
 def _scaled_hinges(fit: HingeFit, coordinates: Coordinates) -> Hinges:

@@ -1,7 +1,7 @@
 """Piecewise-affine regression that finds its own modes."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 from numbers import Integral
 from typing import Literal, Self
 
@@ -9,15 +9,23 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state, check_scalar
 
-from proxfuse import Array, Indices
+from proxfuse import Array, Engine, Indices, finite_array
 
-from ..models.samples import Samples, prepare, standardised, without_wild_values
-from ..parallel import accepts_dask
+from ..chunked import fits_dask
+from ..models.grams import group_grams, least_squares
+from ..models.partition import unscaled_laws
+from ..models.samples import prepare, standardised, without_wild_values
+from ..parallel import PerSample, accepts_dask
 from ..pipeline.fusion import FusionPath
+from ..pipeline.noise import robust_variance
+from ..pipeline.scaling import Scaling
 from .affine_laws import AffineLaws
-from .candidates import Candidate
+from .columns import column_positions
 from .continuous import continuous_map
-from .route import Route, scaled_map
+from .discontinuous import Procedure
+
+# A fit to a Dask table takes the noise from so many rows, and leaves out errors this far beyond it.
+_NOISE_SAMPLES, _UNEXPLAINED = 10_000, 6.0
 
 
 class PWARegressor(AffineLaws):
@@ -35,21 +43,24 @@ class PWARegressor(AffineLaws):
     lam : float, optional
         Solve at this λ alone, and find no more modes than it leaves groups. It applies to
         standardised data, as do the values in ``path_``.
-    max_modes : int, default 20
-        The most regions that the data may choose.
+    max_modes : int, optional
+        The most regions that the data may choose. Without it a map with jumps stops, with a
+        warning, at 2√N.
     switch_on : sequence of int or str, optional
         The columns that decide the mode, by position or name. By default all may.
     continuous : bool, default False
-        Fit a map without jumps: an affine law plus hinges. ``n_modes`` and ``max_modes`` then bound
-        the regions that hold samples, and no path is solved.
+        Fit a map without jumps: an affine law plus hinges, or a partition whose laws are tied
+        across its faces. ``n_modes`` and ``max_modes`` then bound the regions that hold samples.
     robust : bool, default False
         Withstand outliers in y, by Huber's loss in the convex step and Student's t afterwards.
     reweight : int, default 0
-        Rounds of weakening the edges across jumps before the path is solved.
+        Rounds of weakening the edges across jumps, at each λ.
     init : {"fusion", "kmeans"}, default "fusion"
         Where the first groups come from: the convex path, or k-means on the switching features.
     refine : bool, default True
         False keeps the groups of one λ, and only parts and refits them.
+    solver : Engine, optional
+        Solves the convex step.
     random_state : int, RandomState or None, default 0
         Draws the subsample that large data starts from.
     n_jobs : int, optional
@@ -69,7 +80,7 @@ class PWARegressor(AffineLaws):
         The laws, and the affine scores whose largest gives the mode.
     path_ : FusionPath or None
         For each λ, the number of fused groups and the root mean square error of their refits. None
-        if no path was solved.
+        for a continuous map, or if no path was solved.
     output_names_ : list of str or None
         The names that ``y`` came with.
     n_features_in_, feature_names_in_
@@ -87,6 +98,7 @@ class PWARegressor(AffineLaws):
     """
 
     path_: FusionPath | None
+    labels_ = PerSample("predict_mode")
 
     def __init__(
         self,
@@ -100,6 +112,7 @@ class PWARegressor(AffineLaws):
         reweight: int = 0,
         init: Literal["fusion", "kmeans"] = "fusion",
         refine: bool = True,
+        solver: Engine | None = None,
         random_state: int | np.random.RandomState | None = 0,
         n_jobs: int | None = None,
     ) -> None:
@@ -112,36 +125,32 @@ class PWARegressor(AffineLaws):
         self.reweight = reweight
         self.init = init
         self.refine = refine
+        self.solver = solver
         self.random_state = random_state
         self.n_jobs = n_jobs
 
+    @fits_dask
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Find the modes of ``y``, with one column or several, as a function of ``X``."""
         self._check_parameters()
         X, y = self._training_data(X, y)
-        Y, switching = y.reshape(len(y), -1), self._switching()
+        Y, switching = y.reshape(len(y), -1), np.arange(X.shape[1])
+        if self.switch_on is not None:
+            switching = column_positions(self, "switch_on")
         rng, robust = check_random_state(self.random_state), bool(self.robust)
         if robust:
             Y = without_wild_values(Y, np.quantile(Y, [0.05, 0.95], axis=0))
 
         samples, coordinates = prepare(X, Y, switching, robust)
         features, outputs = coordinates.features, coordinates.outputs
-        route = Route(**{name: getattr(self, name) for name in Route.__dataclass_fields__})
-        route = replace(route, max_modes=self.max_modes or 20)
+        procedure = Procedure(
+            **{field.name: getattr(self, field.name) for field in fields(Procedure)}
+        )
         if self.continuous:
-
-            def partitions(samples: Samples, most: int) -> list[Candidate]:
-                found, count, _ = replace(route, max_modes=most).finalists(
-                    samples, coordinates, rng
-                )
-                return [found[k] for k in found if count - 2 <= k <= min(count + 1, most)]
-
-            limits = self.n_modes, self.n_modes or self.max_modes
-            scaled, regions = continuous_map(samples, coordinates, *limits, partitions, rng)
-            path = None
+            (scaled, regions), path = continuous_map(samples, coordinates, procedure, rng), None
         else:
-            found, path = route.fit(samples, coordinates, rng)
-            scaled = scaled_map(found.mixture, coordinates)
+            found, path = procedure.fit(samples, coordinates.output_units, rng)
+            scaled = coordinates.scaled_map(found.laws.coef, found.gate)
             regions = scaled.regions()
         inputs = standardised(X)[0]
         order = _by_position(inputs[:, switching[0]], scaled.modes(inputs), scaled.n_modes)
@@ -150,6 +159,10 @@ class PWARegressor(AffineLaws):
         self.regions_ = [regions[mode].unscaled(features) for mode in order]
         self.n_modes_, self.labels_, self.path_ = len(order), self.model_.modes(X), path
         self._keep_laws(self.model_.coef, self.model_.intercept, X, y)
+        some = slice(None, None, len(X) // _NOISE_SAMPLES + 1)
+        errors = (Y[some] - self.model_.predict(X[some])) / outputs.scale
+        noise = np.sqrt(np.maximum(robust_variance(errors.T**2), np.finfo(np.float32).eps ** 2))
+        self._scalings = features, Scaling(0 * outputs.centre, noise * outputs.scale)
         return self
 
     @accepts_dask
@@ -164,6 +177,35 @@ class PWARegressor(AffineLaws):
         X = self._new_data(X)
         return self.model_.modes(X)
 
+    def _scaled_rows(self, X: ArrayLike, y: Array) -> tuple[Array, Indices, Array]:
+        """Return a chunk's rows [x, 1, errors in noise deviations], modes and outliers."""
+        X, (features, noise) = self._new_data(X), self._scalings
+        errors = noise.apply(finite_array(y, "y").reshape(len(X), -1) - self.model_.predict(X))
+        rows = np.column_stack([features.apply(X), np.ones(len(X)), errors])
+        return rows, self.model_.modes(X), np.abs(errors).max(axis=1) > _UNEXPLAINED
+
+    def _unexplained(self, X: ArrayLike, y: Array) -> Array:
+        return self._scaled_rows(X, y)[2]
+
+    def _statistics(self, X: ArrayLike, y: Array) -> Array:
+        rows, modes, is_outlier = self._scaled_rows(X, y)
+        labels = np.where(is_outlier, -1, modes)
+        return group_grams(rows, self.n_features_in_ + 1, labels, self.n_modes_)
+
+    def _update(self, grams: Array) -> None:
+        """Correct each distinct law by least squares on the whole table. The regions stay."""
+        if self.continuous:  # Laws that were refitted one by one would no longer meet.
+            return
+        model = self.model_
+        laws = np.column_stack([model.coef.reshape(self.n_modes_, -1), model.intercept])
+        steps = least_squares(np.tensordot((laws[:, None] == laws).all(axis=2), grams, 1))[0].mT
+        coef, intercept = unscaled_laws(steps[..., :-1], steps[..., -1], *self._scalings)
+        self.model_ = replace(model, coef=model.coef + coef, intercept=model.intercept + intercept)
+        self.coef_ = self.model_.coef.reshape(self.coef_.shape).astype(self.coef_.dtype)
+        self.intercept_ = self.model_.intercept.reshape(self.intercept_.shape).astype(
+            self.coef_.dtype
+        )
+
     def _check_parameters(self) -> None:
         if self.n_modes is not None:
             check_scalar(self.n_modes, "n_modes", Integral, min_val=1)
@@ -171,21 +213,6 @@ class PWARegressor(AffineLaws):
             check_scalar(self.max_modes, "max_modes", Integral, min_val=1)
         if self.init not in ("fusion", "kmeans"):
             raise ValueError(f"init must be 'fusion' or 'kmeans', not {self.init!r}.")
-
-    def _switching(self) -> Indices:
-        """Return the positions of the columns in ``switch_on``."""
-        count, names = self.n_features_in_, getattr(self, "feature_names_in_", [])
-        if self.switch_on is None:
-            return np.arange(count)
-        positions = {key: key % count for key in range(-count, count)}
-        positions |= {name: position for position, name in enumerate(names)}
-        wanted = np.ravel(np.array(self.switch_on, object)).tolist()
-        if not wanted or any(isinstance(key, bool) or key not in positions for key in wanted):
-            raise ValueError(
-                f"switch_on={self.switch_on!r} does not name columns of X. Give positions below "
-                f"{count}" + (f", or names from {list(names)}." if len(names) else ".")
-            )
-        return np.array(list(dict.fromkeys(positions[key] for key in wanted)))
 
 
 def _by_position(feature: Array, labels: Indices, n_modes: int) -> Indices:

@@ -1,20 +1,17 @@
 """The pieces of the piecewise-affine regressor, each against an independent computation."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from scipy import stats
 from scipy.optimize import linprog
-from scipy.special import log_softmax, logsumexp
+from sklearn.linear_model import LogisticRegression
 
 from proxfuse.problems import datasets
+from proxfuse.problems.models.affine import AffineModel, Laws
 from proxfuse.problems.models.grams import group_grams, least_squares
-from proxfuse.problems.models.noise import student_deviance
 from proxfuse.problems.models.partition import PiecewiseAffine
-from proxfuse.problems.models.samples import prepare
+from proxfuse.problems.pipeline.gate import SoftmaxGate
 from proxfuse.problems.pipeline.scaling import Scaling
-from proxfuse.problems.regression.mixture import Mixture, expectations
 
 
 def random_map(rng, n_modes=6, n_features=2):
@@ -35,6 +32,7 @@ def random_map(rng, n_modes=6, n_features=2):
         datasets.make_five_pieces,
         datasets.make_random_pwa,
         datasets.make_jumping_arx,
+        datasets.make_switched_arx,
     ],
 )
 def test_generators_follow_their_own_laws(make):
@@ -91,41 +89,25 @@ def test_least_squares_from_grams_agrees_with_lstsq_even_when_collinear():
         np.testing.assert_allclose(squares[group], ((Y - A @ law) ** 2).sum(axis=0))
 
 
-def test_student_deviance_is_on_the_gaussian_scale():
-    errors, variance = np.random.default_rng(0).normal(size=(20, 2)), np.array([0.5, 3.0])
-    density = stats.multivariate_t(shape=np.diag(variance), df=3).logpdf(errors).sum()
-    expected = -2 * density - errors.size * np.log(2 * np.pi)
-    assert student_deviance(errors, variance) == pytest.approx(expected)
-
-
 @pytest.mark.parametrize("robust", [False, True])
-def test_mixture_likelihood_and_its_derivatives(robust):
+@pytest.mark.parametrize("variance", [[2.0, 3.0], [[2.0, 3.0], [0.5, 1.0], [4.0, 0.1]]])
+def test_the_laws_densities_agree_with_scipy(robust, variance):
     rng = np.random.default_rng(0)
-    samples, _ = prepare(rng.normal(size=(50, 2)), rng.normal(size=(50, 2)), np.arange(2), robust)
-    variance = np.array([2.0, 3.0])
-    mixture = Mixture(rng.normal(size=(3, 3, 2)), rng.normal(size=(3, 3)), variance, np.arange(3))
+    rows, laws = rng.normal(size=(20, 6)), Laws(rng.normal(size=(3, 3, 2)), np.array(variance))
+    found = AffineModel(3, np.zeros(2), robust).log_likelihood(rows, laws)
+    for own, law, scale in zip(found, laws.coef, np.broadcast_to(variance, (3, 2)), strict=True):
+        noise = stats.multivariate_t(shape=np.diag(scale), df=3 if robust else np.inf)
+        np.testing.assert_allclose(own, noise.logpdf(rows[:, 3:5] - rows[:, :3] @ law))
 
-    def log_joint(gate):
-        errors = samples.outputs - samples.regressors @ mixture.laws
-        distances = (errors**2 / variance).sum(axis=2).T
-        misfits = 5 * np.log1p(distances / 3) if robust else distances
-        prior = log_softmax(samples.switches @ gate.T, axis=1)
-        return prior - (misfits + np.log(variance).sum()) / 2
 
-    def likelihood(gate):
-        return logsumexp(log_joint(gate), axis=1).sum()
-
-    found = expectations(samples, mixture)
-    assert found.likelihood == pytest.approx(likelihood(mixture.gate))
-    steps = 1e-5 * np.eye(9).reshape(9, 3, 3)
-    slopes = [(likelihood(mixture.gate + s) - likelihood(mixture.gate - s)) / 2e-5 for s in steps]
-    np.testing.assert_allclose(found.gradient, slopes, atol=1e-4)
-
-    prior = np.exp(log_softmax(samples.switches @ mixture.gate.T, axis=1))
-    covariance = prior[:, :, None] * (np.eye(3) - prior[:, None])
-    curvature = np.einsum("nkl,na,nb->kalb", covariance, samples.switches, samples.switches)
-    upper = np.triu(curvature.reshape(9, 9))
-    np.testing.assert_allclose(np.triu(found.curvature), upper, atol=1e-4)
-
-    sharp = expectations(samples, replace(mixture, gate=1e6 * mixture.gate))
-    assert expectations(samples, mixture, 1e3).likelihood == pytest.approx(sharp.likelihood)
+def test_the_gates_steps_reach_multinomial_logistic_regression():
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(200, 3))
+    labels = (rows[:, 1:] @ rng.normal(size=(2, 3)) + rng.gumbel(size=(200, 3))).argmax(axis=1)
+    prior, memberships = SoftmaxGate([1, 2]), np.eye(3)[labels].T
+    gate = prior.fit(rows, memberships, None)
+    for _ in range(10):
+        gate = prior.step(rows, memberships, gate)
+    peer = LogisticRegression(C=1e9, tol=1e-8).fit(rows[:, 1:], labels)
+    found = np.exp(prior.log_probabilities(rows, gate)).T
+    np.testing.assert_allclose(found, peer.predict_proba(rows[:, 1:]), atol=1e-4)

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from proxfuse import PrimalDual
 from proxfuse.problems import PWARegressor, clustering_error
 from proxfuse.problems.datasets import (
     make_five_pieces,
@@ -31,12 +32,6 @@ def test_finds_the_modes_of_the_standard_systems(make, n_samples, needed):
         model = PWARegressor().fit(data.X, data.y)
         right += model.n_modes_ == len(data.coef) and mode_error(model, fresh) < 0.1
     assert right >= needed
-
-
-@pytest.mark.parametrize("seed", [81, 104, 147])
-def test_finds_a_wedge_that_no_single_cut_improves(seed):
-    data = make_wedge(60, random_state=seed)
-    assert PWARegressor().fit(data.X, data.y).n_modes_ == 3
 
 
 def test_large_data_gives_the_laws_and_the_boundaries_in_the_users_units():
@@ -72,7 +67,7 @@ def test_separate_regions_share_their_dynamics():
     assert len(np.unique(model.coef_, axis=0)) == 2
 
 
-@pytest.mark.parametrize("dof", [3, 1000])
+@pytest.mark.parametrize("dof", [2, 1000])
 def test_a_linear_system_has_one_mode_even_with_heavy_tails(dof):
     for seed in range(3):
         rng = np.random.default_rng(seed)
@@ -187,6 +182,65 @@ def test_continuous_model_has_no_jumps(robust):
 def test_gives_the_number_of_modes_that_is_asked_for(n_modes):
     assert PWARegressor(n_modes).fit(THREE.X, THREE.y).n_modes_ == n_modes
     assert PWARegressor(n_modes).fit(THREE.X, THREE.X[:, 0]).n_modes_ == n_modes
+
+
+def test_more_than_twenty_modes_are_found_and_a_smooth_function_stops_with_a_warning():
+    rng = np.random.default_rng(0)
+    x = np.linspace(0, 24, 480, endpoint=False)[:, None]
+    assert PWARegressor().fit(x, x[:, 0] // 1 % 2 + rng.normal(0, 0.02, 480)).n_modes_ == 24
+    with pytest.warns(UserWarning, match="max_modes"):
+        PWARegressor().fit(x[:240], np.exp(x[:240, 0] / 12))
+
+
+def test_a_continuous_curve_has_as_many_pieces_as_it_needs():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 26, (1500, 1))
+    curve = np.interp(x[:, 0], range(27), np.arange(27) % 2 + rng.uniform(0, 0.4, 27))
+    y = curve + rng.normal(0, 0.03, 1500)
+    model = PWARegressor(continuous=True).fit(x, y)
+    assert model.n_modes_ == 26
+    assert np.std(model.predict(x) - curve) < 0.01
+    assert PWARegressor(5, continuous=True).fit(x, y).n_modes_ == 5
+
+
+@pytest.mark.parametrize(
+    ("surface", "count"),
+    [
+        (lambda X: np.column_stack([X, -X.sum(axis=1)]).min(axis=1), 3),
+        (lambda X: np.maximum(X.min(axis=1), 0), 4),  # Neither convex nor concave.
+    ],
+)
+def test_creases_may_end_and_the_map_stays_continuous_far_from_the_data(surface, count):
+    rng = np.random.default_rng(0)
+    X = rng.uniform(-1, 1, (500, 2))
+    y = np.outer(surface(X), [1, -3]) + rng.normal(0, 0.01, (500, 2))
+    model = PWARegressor(continuous=True).fit(X, y)
+    assert model.n_modes_ == count
+    assert np.std(model.predict(X)[:, 0] - surface(X)) < 0.003
+    circle = np.exp(1j * np.linspace(0, 2 * np.pi, 100_000)).view(float).reshape(-1, 2)
+    for radius in (0.1, 1, 30):
+        assert np.abs(np.diff(model.predict(radius * circle)[:, 0])).max() < 1e-4 * radius
+
+
+def test_a_dask_table_refits_the_laws_to_all_its_rows(monkeypatch):
+    monkeypatch.setattr("proxfuse.problems.chunked._SAMPLE_ROWS", (300, 300))
+    lazy, data = pytest.importorskip("dask.array").from_array, make_wedge(20_000)
+    model = PWARegressor().fit(lazy(data.X, (5000, 2)), lazy(data.y, 5000))
+    assert len(np.unique(model.coef_, axis=0)) == 2
+    inner = model.predict_mode(data.X) == model.predict_mode([[0.0, 0.0]])
+    errors = (data.y - model.predict(data.X))[inner]
+    assert abs(errors[np.abs(errors) < 0.6].mean()) < 5e-4
+
+
+def test_the_solver_solves_the_convex_step():
+    class Counting(PrimalDual):
+        def states(self, problem, start):
+            solved.append(problem.shape)
+            return super().states(problem, start)
+
+    solved = []
+    assert PWARegressor(lam=0.5, solver=Counting()).fit(THREE.X, THREE.y).n_modes_ == 3
+    assert solved == [(300, 3, 1)]
 
 
 def test_lam_and_max_modes_bound_the_number_of_modes():

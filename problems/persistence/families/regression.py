@@ -1,10 +1,13 @@
-"""Saved models of piecewise-affine regression."""
+"""Saved models of piecewise-affine, switched and fused regression."""
 
 from ..plain import Saved
 
-ESTIMATORS = ("PWARegressor",)
+ESTIMATORS = ("FusedRegression", "PWARegressor", "SwitchedARX")
 RECORDS: dict[str, tuple[str, ...]] = {
     "models.partition": ("PiecewiseAffine", "Region"),
+    "regression.fused.places": ("Places",),
+    "regression.fused.validation": ("ValidationPath",),
+    "sysid.switched.model": ("SwitchedModel",),
 }
 
 

@@ -1,0 +1,1 @@
+"""The network lasso as an estimator."""

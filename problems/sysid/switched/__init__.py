@@ -1,0 +1,1 @@
+"""ARX models whose mode is hidden, and follows a Markov chain."""
