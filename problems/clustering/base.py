@@ -8,7 +8,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from proxfuse import Array, Indices
 
-from ..parallel import accepts_dask
+from ..parallel import PerSample, accepts_dask
 from .subspaces import subspace_distances
 
 _MAX_MAGNITUDE = 1e150
@@ -69,3 +69,38 @@ class SubspaceMixin(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMi
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+class ChunkedPCAMixin(SubspaceMixin):
+    """Refits the clusters of a Dask fit on all its chunks, by a step of block power iteration."""
+
+    affine: bool
+    labels_ = PerSample("predict")
+
+    def _statistics(self, X: ArrayLike, y: object) -> list[tuple[Array, ...]]:
+        samples = self._samples(X)
+        labels, sums = self._assign(samples), []
+        for label, (basis, offset) in enumerate(zip(self.bases_, self.offsets_, strict=True)):
+            group = np.subtract(samples[labels == label], offset, dtype=float)
+            along = group @ basis
+            across = np.square(group - along @ basis.T).sum()
+            sums.append((np.array(len(group)), group.sum(axis=0), group.T @ along, across))
+        return sums
+
+    def _update(self, statistics: list[tuple[Array, ...]]) -> None:
+        bases, offsets = list(self.bases_), self.offsets_.copy()
+        for label, (size, total, product, _) in enumerate(statistics):
+            if size > bases[label].shape[1]:
+                shift = self.affine * total / size
+                product = product / size - np.outer(shift, shift @ bases[label])
+                bases[label] = np.linalg.svd(product, full_matrices=False).U.astype(offsets.dtype)
+                offsets[label] += shift
+        self.bases_, self.offsets_ = bases, offsets
+        self._set_residuals(*np.transpose([(size, across) for size, *_, across in statistics]))
+
+    def _unexplained(self, X: ArrayLike, y: object) -> Array:
+        return np.asarray(self._assign(self._samples(X)) < 0)
+
+    def _set_residuals(self, sizes: Array, squares: Array) -> None:
+        """Report the clusters' sums of squared distances in the estimator's own way."""
+        raise NotImplementedError

@@ -7,13 +7,9 @@ import numpy as np
 
 from proxfuse import Array, Indices
 
-from ..pipeline.scaling import Scaling
+from ..pipeline.scaling import FAR, ROUNDING, Scaling
 from .subspaces import principal_axes
 
-#: A variance below this share of the total is rounding error.
-ROUNDING = 1e-12
-#: A sample is far if it is this many times as far out as the typical one.
-FAR = 10.0
 #: So many axes are kept if the data has them: room for a few small subspaces to stay apart.
 ROOMY_AXES = 10
 #: Data that needs more axes than this has many subspaces, or many outliers, or is like images.

@@ -1,6 +1,5 @@
 """K-subspaces, the classical baseline: assign and refit, from random starts."""
 
-from functools import partial
 from numbers import Integral
 from typing import Self
 
@@ -9,19 +8,22 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state, check_scalar
 
-from proxfuse import Array, Indices
+from proxfuse import Array
 
+from ..chunked import fits_dask
 from ..parallel import run_jobs
+from ..pipeline.em import EM, Fit
+from ..pipeline.priors import Likeliest
 from ..pipeline.scaling import Scaling
-from .base import SubspaceMixin
-from .subspaces import check_determined, fit_subspaces, subspace_distances
+from .base import ChunkedPCAMixin
+from .nearest_subspace import NearestSubspace
+from .subspaces import check_determined, cluster_residuals, fit_subspaces
 
-_MAX_STEPS = 100
 _RESTART_SAMPLES = 5000  # Restarts compete on so many samples, and the winner runs on all.
-_TOLERANCE = 1e-5  # Relative fall in the residual at which a run stops.
+_TOL, _MAX_STEPS = 1e-5, 100
 
 
-class KSubspaces(SubspaceMixin, BaseEstimator):
+class KSubspaces(ChunkedPCAMixin, BaseEstimator):
     """Minimise Σᵢ minⱼ dist(xᵢ, Sⱼ)² by turns: assign each sample, then refit each subspace by PCA.
 
     It finds a local minimum, has no outliers, and needs the count and the dimension.
@@ -72,44 +74,35 @@ class KSubspaces(SubspaceMixin, BaseEstimator):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
+    @fits_dask
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         """Cluster the rows of ``X``. ``y`` is ignored."""
         samples = self._samples(X, reset=True)
         for name in ("n_clusters", "dim", "n_init"):
             check_scalar(getattr(self, name), name, Integral, min_val=1)
         check_determined(samples.shape, self.n_clusters, self.dim, self.affine)
-        rng, dims = check_random_state(self.random_state), [self.dim] * self.n_clusters
+        rng, model = check_random_state(self.random_state), NearestSubspace(self.dim, self.affine)
         scaled = Scaling.fit(samples, centre=self.affine, per_column=False).apply(samples)
-        seeds = np.arange(self.n_clusters).repeat(self.dim + self.affine)
-        few = scaled[rng.permutation(len(scaled))[: max(_RESTART_SAMPLES, 2 * len(seeds))]]
+        seeds = np.eye(self.n_clusters).repeat(self.dim + self.affine, axis=1)
+        few = scaled[rng.permutation(len(scaled))[: max(_RESTART_SAMPLES, 2 * seeds.shape[1])]]
         starts = [
-            fit_subspaces(few[rng.permutation(len(few))[: len(seeds)]], seeds, dims, self.affine)
+            model.fit(few[rng.permutation(len(few))[: seeds.shape[1]]], seeds, None)
             for _ in range(self.n_init)
         ]
-        runs = run_jobs(partial(_alternate, few, self.affine), starts, self.n_jobs)
-        winner = fit_subspaces(few, min(runs, key=lambda run: run[0])[1], dims, self.affine)
-        labels = _alternate(scaled, self.affine, winner)[1]
+
+        def run(rows: Array, start: tuple[list[Array], Array]) -> Fit:
+            em = EM(model, rows, Likeliest(), _TOL, _MAX_STEPS)
+            return em.refine(em.expect(start, None).memberships)
+
+        runs = run_jobs(lambda start: run(few, start), starts, self.n_jobs)
+        labels = run(scaled, max(runs, key=lambda fit: fit.log_likelihoods.sum()).parameters).labels
+        dims = [self.dim] * self.n_clusters
         self.bases_, self.offsets_ = fit_subspaces(samples, labels, dims, self.affine)
-        distances = subspace_distances(samples, self.bases_, self.offsets_)
-        self.labels_ = distances.argmin(axis=1)
-        self.inertia_ = float(np.square(distances.min(axis=1), dtype=float).sum())
-        if (found := len(np.unique(self.labels_))) < self.n_clusters:
+        self.labels_ = labels = self._nearest(samples)
+        self._set_residuals(*cluster_residuals(samples, labels, self.bases_, self.offsets_))
+        if (found := len(np.unique(labels))) < self.n_clusters:
             raise ValueError(f"The data supports only {found} subspace(s). Lower n_clusters.")
         return self
 
-
-def _alternate(X: Array, affine: bool, start: tuple[list[Array], Array]) -> tuple[float, Indices]:
-    """Return the residual and the labels that assigning and refitting reach from ``start``."""
-    dims, residual = [basis.shape[1] for basis in start[0]], np.inf
-    for _ in range(_MAX_STEPS):
-        distances = subspace_distances(X, *start)
-        labels, nearest = distances.argmin(axis=1), distances.min(axis=1)
-        previous, residual = residual, float(nearest @ nearest)
-        if residual >= previous * (1 - _TOLERANCE):
-            break
-        if len(empty := np.flatnonzero(np.bincount(labels, minlength=len(dims)) == 0)):
-            labels[np.argsort(-nearest)[: len(empty)]] = (
-                empty  # Reseed on the worst-fitted samples.
-            )
-        start = fit_subspaces(X, labels, dims, affine)
-    return residual, labels
+    def _set_residuals(self, sizes: Array, squares: Array) -> None:
+        self.inertia_ = float(squares.sum())

@@ -1,35 +1,36 @@
 """Subspace clustering with nothing to tune."""
 
-from numbers import Real
+import warnings
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import null_space
 from sklearn.base import BaseEstimator
-from sklearn.utils import check_random_state, check_scalar
 
-from proxfuse import Array, Indices
+from proxfuse import Array, Engine, Indices
 
+from ..checks import check_lam
+from ..chunked import fits_dask
 from ..parallel import one_blas_thread
-from .automatic.mixture import Mixture
-from .automatic.request import Request
-from .automatic.screening import screened_frame
-from .automatic.stages import find_subspaces
-from .base import SubspaceMixin
-from .subspaces import check_determined, fit_subspaces, subspace_distances
+from .base import ChunkedPCAMixin
+from .subspaces import check_determined, cluster_residuals, fit_subspaces
+from .union.mixture import SubspaceMixture
+from .union.screening import screened_frame
+from .union.stages import Request, find_subspaces
 
 
-class SubspaceClustering(SubspaceMixin, BaseEstimator):
+class SubspaceClustering(ChunkedPCAMixin, BaseEstimator):
     """Find the subspaces that the samples lie near: their number, dimensions and members.
 
     Each sample gets its own normal bⱼ, and the convex problem (11) of Ohlsson and Ljung,
 
         minimise Σ (bⱼᵀxⱼ)² + λ·Σ wₖₗ·‖bₖ − bₗ‖₂  subject to aᵀbⱼ = 1,
 
-    or its affine form (15), fuses the normals of similar samples. The fused groups and normalised
-    cuts of the kernel then start a mixture of subspaces and outliers, and one criterion chooses
-    among the refined mixtures.
+    or its affine form (15), fuses the normals of similar samples. The fused groups, neighbourhoods
+    and normalised cuts propose the components of a mixture of subspaces and outliers, and a
+    penalised likelihood chooses their number. In more than three dimensions the fused groups add
+    nothing, so there the problem is solved only if ``lam``, ``kernel`` or ``refine`` is set.
 
     Parameters
     ----------
@@ -52,7 +53,9 @@ class SubspaceClustering(SubspaceMixin, BaseEstimator):
     random_state : int, RandomState or None, default 0
         Picks the neighbourhoods that propose subspaces.
     n_jobs : int, optional
-        Number of joblib workers for the paths and the starts.
+        Number of joblib workers for the starts.
+    solver : Engine, optional
+        For the convex problem.
 
     Attributes
     ----------
@@ -68,11 +71,12 @@ class SubspaceClustering(SubspaceMixin, BaseEstimator):
         The mean of each cluster if ``affine``, or else zero.
     noise_ : ndarray of shape (n_clusters_,)
         Root mean square of each cluster's residual in one direction across its subspace.
-    path_ : FusionPath
+    path_ : FusionPath or None
         Number of fused groups, and the sum of squared distances to their subspaces, against λ.
-    lam_ : float
-        The λ of ``path_`` whose groups are the clusters, or agree best with them.
-    frame_, mixture_ : Frame, Mixture or None
+        None if no convex problem was solved.
+    lam_ : float or None
+        The λ of ``path_`` whose groups started the search, or without ``refine`` are the clusters.
+    frame_, mixture_ : Frame, SubspaceMixture or None
         The coordinates and the model that ``predict`` uses.
 
     Examples
@@ -83,7 +87,7 @@ class SubspaceClustering(SubspaceMixin, BaseEstimator):
     (3, [1, 2, 3])
     """
 
-    mixture_: Mixture | None
+    mixture_: SubspaceMixture | None
 
     def __init__(
         self,
@@ -95,6 +99,7 @@ class SubspaceClustering(SubspaceMixin, BaseEstimator):
         refine: bool = True,
         random_state: int | np.random.RandomState | None = 0,
         n_jobs: int | None = None,
+        solver: Engine | None = None,
     ) -> None:
         self.n_clusters = n_clusters
         self.dim = dim
@@ -104,25 +109,27 @@ class SubspaceClustering(SubspaceMixin, BaseEstimator):
         self.refine = refine
         self.random_state = random_state
         self.n_jobs = n_jobs
+        self.solver = solver
 
+    @fits_dask
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         """Cluster the rows of ``X``. ``y`` is ignored."""
         samples = self._samples(X, reset=True)
         check_determined(samples.shape, self.n_clusters, self.dim, self.affine)
-        if self.lam is not None:
-            check_scalar(self.lam, "lam", Real, min_val=0)
+        check_lam(self.lam, allow_zero=True)
+        request = Request(**self.get_params(deep=False))
         self.frame_ = screened_frame(samples, self.affine, min_axes=2 * (self.dim or 0) + 2)
-        request = Request(
-            self.n_clusters, self.dim, bool(self.affine), self.lam, self.kernel, self.n_jobs
-        )
-        rng = check_random_state(self.random_state)
         with one_blas_thread:
-            found = find_subspaces(samples, self.frame_, request, self.refine, rng)
+            found = find_subspaces(samples, self.frame_, request)
+        if found.is_shapeless:
+            message = "The samples spread nearly as far across the subspaces as along them, or as"
+            warnings.warn(
+                f"{message} independent columns do, so the data may hold none.", stacklevel=3
+            )
         self.mixture_, self.path_, self.lam_ = found.mixture, found.path, found.lam
-        self.n_clusters_, self.dims_ = len(found.dims), found.dims
-        self.labels_ = found.labels
+        self.labels_, self.n_clusters_, self.dims_ = found.labels, len(found.dims), found.dims
         self.bases_, self.offsets_ = fit_subspaces(samples, found.labels, found.dims, self.affine)
-        self.noise_ = np.array([self._noise(samples, label) for label in range(self.n_clusters_)])
+        self._set_residuals(*cluster_residuals(samples, found.labels, self.bases_, self.offsets_))
         return self
 
     @property
@@ -135,7 +142,6 @@ class SubspaceClustering(SubspaceMixin, BaseEstimator):
             return self._nearest(X)
         return self.mixture_.predict(X, self.frame_)
 
-    def _noise(self, X: Array, label: int) -> float:
-        group, basis = X[self.labels_ == label], self.bases_[label]
-        distances = subspace_distances(group, [basis], self.offsets_[[label]])
-        return float(np.sqrt(np.square(distances, dtype=float).mean() / np.subtract(*basis.shape)))
+    def _set_residuals(self, sizes: Array, squares: Array) -> None:
+        n_residuals = np.maximum(sizes, 1) * (self.n_features_in_ - self.dims_)
+        self.noise_ = np.sqrt(squares / n_residuals)

@@ -69,6 +69,17 @@ def subspace_distances(X: Array, bases: Sequence[Array], offsets: Array) -> Arra
     return distances
 
 
+def cluster_residuals(
+    X: Array, labels: Indices, bases: Sequence[Array], offsets: Array
+) -> tuple[Array, Array]:
+    """Return each cluster's size, and the sum of its squared distances to its subspace."""
+    squares = [
+        np.square(subspace_distances(X[labels == label], [basis], offsets[[label]]), dtype=float)
+        for label, basis in enumerate(bases)
+    ]
+    return np.array([len(part) for part in squares]), np.array([part.sum() for part in squares])
+
+
 def check_determined(
     shape: tuple[int, ...], n_clusters: int | None, dim: int | None, affine: bool
 ) -> None:

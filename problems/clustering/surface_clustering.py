@@ -1,12 +1,12 @@
 """Clustering on circles, conics, spheres and quadrics."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from numbers import Integral
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.spatial import KDTree
 from scipy.stats import qmc
 from sklearn.base import (
     BaseEstimator,
@@ -17,23 +17,22 @@ from sklearn.base import (
 from sklearn.utils import Tags, check_scalar, gen_batches
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from proxfuse import Array, Indices, knn_graph
+from proxfuse import Array, Engine, Indices
 
-from ..parallel import accepts_dask
-from ..pipeline.fusion import fusion_path
+from ..chunked import fits_dask
+from ..models.polynomials import Lifted, vanishing
+from ..models.surface import SurfaceModel, Surfaces
+from ..parallel import PerSample, accepts_dask, one_blas_thread
+from ..pipeline.noise import rounding_variances
 from ..pipeline.scaling import Scaling
-from ..specs.surface import quadric_features, sphere_features, surface_problem
+from ..specs.surface import quadric_features, sphere_features
 from .frame import pull_in, spread_sample
-from .polynomials import Lifted, vanishing
-from .surfaces.mixture import LEAST_NOISE, SurfaceEM, SurfaceMixture
-from .surfaces.search import find_surfaces
+from .surface_search import find_surfaces
 
 MAX_FEATURES = 10  # Beyond it neighbours are no longer near, and a quadric has too many terms.
 _FEATURES = {"quadric": quadric_features, "sphere": sphere_features}
-_SEARCH_SAMPLES, _POLISH_SAMPLES, _BATCH_SAMPLES = 600, 20_000, 20_000
-_NEIGHBOURS = 6
+_LAST_SAMPLES = 20_000  # The search ends on so many samples, and labels come in such batches.
 _PROBES = 1000
-_PATCH_SIZE = 3  # Times the number of coefficients: a patch that is fitted to measure the noise.
 
 
 class SurfaceClustering(
@@ -45,15 +44,17 @@ class SurfaceClustering(
 
         minimise Σ (bⱼᵀφ(xⱼ))² + λ·Σ ‖bₖ − bₗ‖₂  subject to aᵀbⱼ = 1,
 
-    fuses neighbours into arcs. Pairs of arcs propose surfaces, and BIC chooses among the mixtures
-    of those with outliers.
+    fuses neighbours into arcs. Those, neighbourhoods and pairs of them propose the components of a
+    mixture of surfaces and outliers, and a penalised likelihood chooses their number.
 
     Parameters
     ----------
     n_clusters : int, optional
-        Number of surfaces. By default it is found from the data, up to 20.
+        Number of surfaces. By default it is found from the data.
     kind : {"quadric", "sphere"}
         In the plane, any conics or only circles. Both include lines and planes.
+    solver : Engine, optional
+        For the convex problem.
 
     Attributes
     ----------
@@ -66,8 +67,8 @@ class SurfaceClustering(
         Of spheres; None for quadrics.
     noise_ : float
         Root mean square distance of the samples to their surfaces.
-    scaling_, mixture_ : Scaling, SurfaceMixture
-        The coordinates and the model that ``predict`` uses.
+    scaling_, surfaces_, shares_ : Scaling, Surfaces, ndarray of shape (n_clusters_ + 1,)
+        The coordinates and the mixture that ``predict`` uses. The last share is the outliers'.
 
     Examples
     --------
@@ -77,54 +78,75 @@ class SurfaceClustering(
     (3, 0.02)
     """
 
-    def __init__(self, n_clusters: int | None = None, kind: str = "quadric") -> None:
+    labels_ = PerSample("predict")
+
+    def __init__(
+        self, n_clusters: int | None = None, kind: str = "quadric", solver: Engine | None = None
+    ) -> None:
         self.n_clusters = n_clusters
         self.kind = kind
+        self.solver = solver
 
+    @fits_dask
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         """Cluster the rows of ``X``. ``y`` is ignored."""
         samples = validate_data(self, X, dtype=[np.float64, np.float32], ensure_min_features=2)
         self._check(samples)
         self.scaling_ = _robust_scaling(samples)
         Z = self.scaling_.apply(samples)
-        order = np.argsort(np.einsum("ij,ij->i", Z, Z), kind="stable")
-        near = pull_in(Z[spread_sample(order, _SEARCH_SAMPLES)])
+        rows = spread_sample(np.argsort(np.einsum("ij,ij->i", Z, Z), kind="stable"), _LAST_SAMPLES)
+        near = pull_in(Z[rows])
         low, high = np.quantile(near, [0.005, 0.995], axis=0)
-        grid = qmc.Halton(Z.shape[1], scramble=False).random(_PROBES)
-        em = SurfaceEM(self._lifted(near), self._lifted(low + (high - low) * grid))
+        grid = low + (high - low) * qmc.Halton(Z.shape[1], scramble=False).random(_PROBES)
+        rounding = float(rounding_variances(samples[rows]).mean() / self.scaling_.scale**2)
+        model = SurfaceModel(self._trace(), self._lifted(grid), rounding)
+        with one_blas_thread:
+            fit = find_surfaces(model, near, self._lifted(near).rows, self.n_clusters, self.solver)
 
-        graph, features = knn_graph(near, _NEIGHBOURS), _FEATURES[self.kind]
-        _, groupings = fusion_path(surface_problem(near, graph, 1.0, self._trace(), features))
-        found = find_surfaces(em, graph, groupings, _local_noise(near, em.samples), self.n_clusters)
-        largest_first = found.mixture.coefficients[np.argsort(-found.memberships.sum(axis=1))]
-        em = SurfaceEM(self._lifted(Z[spread_sample(order, _POLISH_SAMPLES)]), em.probes)
-        self.mixture_: SurfaceMixture = em.refine(largest_first, found.mixture.noise).mixture
-
-        self.labels_ = np.concatenate([self.mixture_.assign(part) for part in self._parts(samples)])
-        self.n_clusters_ = len(largest_first)
-        self.noise_ = self.mixture_.noise * float(self.scaling_.scale)
+        order = np.argsort(-fit.mixing[:-1], kind="stable")
+        self.surfaces_: Surfaces = fit.parameters.take(order)
+        self.shares_: Array = fit.mixing[[*order, -1]]
         self._describe()
+        self.labels_, self.n_clusters_ = self._assign(samples), fit.count
         return self
 
     @accepts_dask
     def predict(self, X: ArrayLike) -> Indices:
         """Return the likeliest surface of each sample, or -1 for an outlier."""
-        parts = self._parts(self._samples(X))
-        return np.concatenate([self.mixture_.assign(part) for part in parts])
+        return self._assign(self._samples(X))
 
     @accepts_dask
     def transform(self, X: ArrayLike) -> Array:
         """Return the first-order distance from each sample (rows) to each surface (columns)."""
         samples = self._samples(X)
-        parts = [part.distances(self.mixture_.coefficients).T for part in self._parts(samples)]
+        parts = [part.distances(self.surfaces_.coefficients).T for part in self._parts(samples)]
         return np.asarray(np.vstack(parts) * self.scaling_.scale, samples.dtype)
 
     def _samples(self, X: ArrayLike) -> Array:
         check_is_fitted(self)
         return np.asarray(validate_data(self, X, dtype=[np.float64, np.float32], reset=False))
 
+    def _assign(self, X: Array) -> Indices:
+        log_shares = np.log(self.shares_)[:, None]
+        joint = (self.surfaces_.log_densities(part) + log_shares for part in self._parts(X))
+        labels = np.concatenate([part.argmax(axis=0) for part in joint])
+        return np.where(labels < len(log_shares) - 1, labels, -1)
+
+    def _statistics(self, X: ArrayLike, y: object) -> Array:
+        samples = self._samples(X)
+        members = self._assign(samples) == np.arange(self.n_clusters_)[:, None]
+        batches = zip(self._parts(samples), gen_batches(len(samples), _LAST_SAMPLES), strict=True)
+        return np.sum([part.moments(1.0 * members[:, rows]) for part, rows in batches], axis=0)
+
+    def _update(self, moments: Array) -> None:
+        self.surfaces_ = replace(self.surfaces_, coefficients=vanishing(moments)[1])
+        self._describe()
+
+    def _unexplained(self, X: ArrayLike, y: object) -> Array:
+        return np.asarray(self.predict(X) < 0)
+
     def _parts(self, X: Array) -> Iterator[Lifted]:
-        for rows in gen_batches(len(X), _BATCH_SAMPLES):
+        for rows in gen_batches(len(X), _LAST_SAMPLES):
             yield self._lifted(self.scaling_.apply(X[rows]))
 
     def _lifted(self, Z: Array) -> Lifted:
@@ -137,7 +159,9 @@ class SurfaceClustering(
 
     def _describe(self) -> None:
         """Express the surfaces in the user's units."""
-        b, size = self.mixture_.coefficients, self.n_features_in_
+        b, size = self.surfaces_.coefficients, self.n_features_in_
+        variance = np.average(self.surfaces_.noise, weights=self.shares_[:-1])
+        self.noise_ = float(np.sqrt(variance) * self.scaling_.scale)
         halves = np.zeros((len(b), size + 1, size + 1))
         spheres = self.kind == "sphere"
         first, second = np.diag_indices(size) if spheres else np.triu_indices(size)
@@ -164,11 +188,10 @@ class SurfaceClustering(
                 "Project it on a few first, as with PCA."
             )
         needed, count = len(self._trace()), self.n_clusters or 1
-        if min(len(X), _SEARCH_SAMPLES) < count * needed:
+        if len(X) < count * needed:
             raise ValueError(
-                f"n_samples={len(X)}, of which up to {_SEARCH_SAMPLES} are searched, cannot "
-                f"determine {count} {self.kind}(s): any {needed - 1} samples lie on one. "
-                "Give more samples, or lower n_clusters."
+                f"n_samples={len(X)} cannot determine {count} {self.kind}(s): any {needed - 1} "
+                "samples lie on one. Give more samples, or lower n_clusters."
             )
 
     @property
@@ -189,16 +212,3 @@ def _robust_scaling(X: Array) -> Scaling:
         raise ValueError(f"All {len(X)} samples are equal, so they determine no surface.")
     lengths = np.linalg.norm((X - centre) / peak, axis=1)
     return Scaling(centre, np.asarray(peak * np.median(lengths[lengths > 0])))
-
-
-def _local_noise(Z: Array, lifted: Lifted) -> float:
-    """Return the median misfit of one surface to a small patch.
-
-    Fused groups would give too little, as they form along thin strips of the noise.
-    """
-    n_free = lifted.values.shape[1] - 1
-    size = min(_PATCH_SIZE * (n_free + 1), len(Z))
-    patches = np.zeros((len(Z), len(Z)))
-    np.put_along_axis(patches, KDTree(Z).query(Z, size)[1], 1, axis=1)
-    misfits = vanishing(lifted.moments(patches[::_PATCH_SIZE]))[0][:, 0]
-    return max(float(np.sqrt(np.median(misfits) * size / (size - n_free))), LEAST_NOISE)

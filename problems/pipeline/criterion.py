@@ -15,31 +15,37 @@ def complexity_penalty(n_parameters: float, n_samples: float) -> float:
 
 @dataclass(frozen=True)
 class Criterion:
-    """Schwarz's criterion (BIC), in units of log-likelihood; higher is better.
+    """Schwarz's criterion (BIC), less two costs that allow for a model that is only roughly right.
 
-        log-likelihood − complexity·(log N)/2·n_parameters − label_cost·N·entropy(shares)
+        log-likelihood − (log N)/2·n_parameters − N·(label_cost·entropy(shares) + count_cost·count)
+
+    Such a model gains from any cut of a large component in proportion to N, which no penalty on
+    the parameters keeps up with. Higher is better.
 
     Attributes
     ----------
-    complexity : float, default 1
-        Above 1 it discounts the evidence, as quasi-likelihood does for overdispersed data.
     label_cost : float, default 0
-        A model that is only roughly right gains from any cut of a large component, in proportion
-        to its size, so no penalty on parameters stops that. The cost of the labels grows likewise.
+        Share of the information in a sample's label that it must repay.
+    count_cost : float, default 0
+        The least gain in log-likelihood per sample that a component must bring.
     """
 
-    complexity: float = 1.0
     label_cost: float = 0.0
+    count_cost: float = 0.0
 
     def __call__(self, fit: Fit) -> float:
         """Return the score of ``fit``."""
-        sizes = fit.memberships.sum(axis=1)
-        labels = sizes.sum() * entr(sizes / (sizes.sum() or 1)).sum()
-        return float(
-            fit.log_likelihoods.sum() - fit.count * self.penalty(fit) - self.label_cost * labels
-        )
+        n_samples, shares = len(fit.log_likelihoods), fit.memberships.mean(axis=1)
+        entropy = entr(shares).sum() + entr(max(1 - shares.sum(), 0))
+        costs = fit.count * self.penalty(fit) + self.label_cost * n_samples * entropy
+        return float(fit.log_likelihoods.sum() - costs)
 
     def penalty(self, fit: Fit) -> float:
-        """Return the complexity penalty of an average component of ``fit``."""
-        size = self.complexity * fit.n_parameters / fit.count
-        return complexity_penalty(size, len(fit.log_likelihoods))
+        """Return what an average component of ``fit`` costs, apart from its labels."""
+        n_samples, size = len(fit.log_likelihoods), fit.n_parameters / fit.count
+        return complexity_penalty(size, n_samples) + self.count_cost * n_samples
+
+
+#: Cutting an evenly filled component in two gains up to 0.13 times the information in the new
+#: labels, only because two bell curves fit it better than one. At this cost such a cut never pays.
+EVEN_FILL = Criterion(label_cost=0.15)

@@ -39,12 +39,13 @@ class LocalModel(ABC, Generic[Parameters]):
     #: lack of one is its share in them.
     has_outliers: bool = False
 
-    @abstractmethod
     def spec(self, rows: Array, graph: Graph) -> Problem:
         """Return the convex problem with a model for each sample, fused along ``graph``.
 
-        Its first term is the sum of norms, with λ = 1.
+        Its first term is the sum of norms, with λ = 1. A model that is only given to `EM`, with
+        starts of its own, needs none.
         """
+        raise NotImplementedError(f"{type(self).__name__} has no spec(rows, graph) to solve.")
 
     @abstractmethod
     def fit(self, rows: Array, weights: Array, previous: Parameters | None) -> Parameters:
@@ -65,8 +66,7 @@ class LocalModel(ABC, Generic[Parameters]):
     def propose(self, rows: Array, weights: Array) -> Parameters:
         """Fit rival candidates for one new component, each to a row of ``weights``.
 
-        Override it if `fit` ties components together, or if a small group's fit would not reach
-        the rest of its component.
+        Override it if `fit` ties components together, so that a poor rival spoils a good one.
         """
         return self.fit(rows, weights, None)
 

@@ -17,6 +17,7 @@ def additions(fit: Fit, candidates: Array, penalty: float, tries: int, most: int
     Candidates are taken greedily, each judged against the mixture with those before it, so that
     they explain different samples. At most ``most`` are added together.
     """
+    penalty /= 2  # Refitting the other components adds about as much again to a gain.
     singles, together, n_paid = list[Array](), fit.memberships, 0
     log_likelihoods = fit.log_likelihoods
     while len(candidates):

@@ -7,6 +7,7 @@ from scipy.special import chdtri
 
 from proxfuse import Array
 
+_PRIOR_RESIDUALS = 10.0
 _LATTICE_TOL = 0.05  # Of a step. Wide enough for decimals that were stored in single precision.
 _ON_LATTICE = 0.9  # The share of a rounded column's entries that must lie on its lattice.
 
@@ -33,6 +34,15 @@ def robust_variance(squares: Array, dof: float = 1) -> Array:
     return np.asarray(medians(squares) / chdtri(dof, 0.5))
 
 
+def pooled_variances(variances: Array, n_residuals: Array, typical: float) -> Array:
+    """Draw variances towards a ``typical`` one, as a conjugate prior of a few residuals does.
+
+    Each component keeps its own noise, but none collapses on a few samples that it fits exactly.
+    """
+    total = n_residuals * variances + _PRIOR_RESIDUALS * typical
+    return np.asarray(total / (n_residuals + _PRIOR_RESIDUALS))
+
+
 def rounding_variances(X: Array) -> Array:
     """Return step²/12 for each column that was rounded to a step, and zero for the others.
 
@@ -49,7 +59,9 @@ def rounding_variances(X: Array) -> Array:
         if len(levels := values[counts > 1]) > 1:
             step = np.diff(levels).min()
             steps = (values - levels[np.searchsorted(levels[1:], values)]) / step
-            if counts @ (np.abs(steps - steps.round()) < _LATTICE_TOL) > _ON_LATTICE * counts.sum():
+            is_whole = np.abs(steps - steps.round()) < _LATTICE_TOL
+            is_alone = np.append(np.diff(values) > step / 2, True) | (counts > 1)
+            if counts @ (is_whole & is_alone) > _ON_LATTICE * counts.sum():
                 variances[column] = step * step / 12
     return variances
 

@@ -77,3 +77,23 @@ class Shares(Prior):
     def n_parameters(self, parameters: Array) -> float:
         """Return one less than the number of shares, which sum to one."""
         return len(parameters) - 1
+
+
+class Likeliest(Prior):
+    """Each sample belongs wholly to its likeliest component, as in k-means (classification EM)."""
+
+    def fit(self, rows: Array, memberships: Array, previous: Any) -> None:
+        """Return nothing, as no component is favoured."""
+
+    def log_probabilities(self, rows: Array, parameters: None) -> Array:
+        """Return zero."""
+        return np.zeros((1, 1))
+
+    def n_parameters(self, parameters: None) -> float:
+        """Return zero."""
+        return 0
+
+    def posterior(self, rows: Array, parameters: None, log_densities: Array) -> tuple[Array, Array]:
+        """Return memberships of zero and one, and each sample's log-density in its component."""
+        is_best = log_densities.argmax(axis=0) == np.arange(len(log_densities))[:, None]
+        return is_best.astype(float), log_densities.max(axis=0)

@@ -61,7 +61,7 @@ def fit_mixture(
     """
     samples = finite_array(rows, "rows")
     problem = model.spec(samples, as_graph(graph, len(samples)))
-    groupings = fusion_path(problem, lam)[1]
+    groupings = fusion_path(problem, lam, solver=solver)[1]
     most = max(n_components or 0, START_GROUPS)
     starts = [memberships_of(labels, model.min_size, most) for labels in groupings]
     proposals = Proposals(model, samples, groups_of(groupings, model.min_size))

@@ -1,18 +1,21 @@
 """Candidates for a new component, grown from small groups of samples (greedy EM)."""
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from scipy.special import expit
+from sklearn.utils import gen_batches
 
 from proxfuse import Array, Indices
 
+from .em import Fit
 from .local_model import LocalModel
 
-_GROWN = 24  # Groups that are grown at a time.
-_GROWTH_STEPS = 3
+_GROWN = 12  # From each of two rankings; or as many as the components, so that their count doubles.
+_GROWTH_STEPS = 4
 _BLOCK = 64  # Groups that are fitted in one call, on their own samples only.
 
 
@@ -26,42 +29,62 @@ def groups_of(groupings: Iterable[Indices], min_size: int) -> list[Indices]:
 
 
 class Proposals:
-    """Groups of samples, each of which may lie in one component, and the fit of each to itself."""
+    """Groups of samples, each of which may lie in one component."""
 
     def __init__(self, model: LocalModel[Any], rows: Array, groups: Sequence[Indices]) -> None:
         self.model, self.rows, self.groups = model, rows, sorted(groups, key=len)
-        ends = np.cumsum([0, *map(len, self.groups)])
-        entries = np.ones(ends[-1]), np.concatenate([np.empty(0, np.intp), *self.groups]), ends
+        self.sizes = np.array([len(group) for group in self.groups], np.intp)
+        samples = np.concatenate([np.empty(0, np.intp), *self.groups])
+        entries = np.ones(len(samples)), samples, np.append(0, np.cumsum(self.sizes))
         self.members = sparse.csr_array(entries, (len(groups), len(rows)))
-        self.own = np.zeros(len(groups))
-        for first in range(0, len(groups), _BLOCK):
-            block = self.members[first : first + _BLOCK]
-            used = np.unique(block.indices)
-            weights = block[:, used].toarray()
-            densities = self._log_densities(rows[used], weights)
-            self.own[first : first + _BLOCK] = np.sum(densities, axis=1, where=weights > 0)
 
-    def grown(self, log_likelihoods: Array, share: float) -> Array:
-        """Return the log-densities of candidates for what a mixture explains worst.
+    @cached_property
+    def own(self) -> Array:
+        """The log-likelihood of each group's samples, were the group a component."""
+        own = self.sizes * np.log(self.sizes / len(self.rows))
+        for block in gen_batches(len(own), _BLOCK):
+            members = self.members[block]
+            used = np.unique(members.indices)
+            weights = members[:, used].toarray()
+            densities = self.log_densities(self.rows[used], weights)
+            own[block] += np.sum(densities, axis=1, where=weights > 0)
+        return np.asarray(own)
 
-        The groups that gain most over its ``log_likelihoods`` take a few steps of EM against it,
-        each as a new component of this ``share``.
+    def grown(self, fit: Fit) -> Array:
+        """Return the log-densities of candidates for what ``fit`` explains worst.
+
+        Each of the `seeds` takes a few steps of EM as a new component, while ``fit`` is held.
         """
-        gains = self.own - self.members @ log_likelihoods
-        chosen, covered = [], np.zeros(len(self.rows), bool)
-        for number in np.argsort(-gains, kind="stable"):
+        if not self.groups:
+            return np.empty((0, len(self.rows)))
+        seeds = self.seeds(fit)
+        densities = self.log_densities(self.rows, seeds)
+        for _ in range(_GROWTH_STEPS):
+            claims = expit(densities - (fit.log_likelihoods + np.log(fit.count + 1)))
+            is_lost = claims.sum(axis=1, keepdims=True) < self.model.min_size
+            densities = self.log_densities(self.rows, np.where(is_lost, seeds, claims))
+        return densities
+
+    def seeds(self, fit: Fit) -> Array:
+        """Return the memberships of the groups that gain most over ``fit``.
+
+        Large groups gain most in all, and small, pure ones most for each sample.
+        """
+        gains, count = self.own - self.members @ fit.log_likelihoods, max(_GROWN, fit.count)
+        chosen = {*self._leaders(gains, count), *self._leaders(gains / self.sizes, count)}
+        return np.asarray(self.members[sorted(chosen)].toarray())
+
+    def log_densities(self, rows: Array, weights: Array) -> Array:
+        """Return the log-densities of the candidates that are fitted to the rows of ``weights``."""
+        return self.model.log_likelihood(rows, self.model.propose(rows, weights))[: len(weights)]
+
+    def _leaders(self, merits: Array, count: int) -> list[int]:
+        """Return the groups of most merit, skipping those that better ones cover by half."""
+        chosen, covered = list[int](), np.zeros(len(self.rows), bool)
+        for number in np.argsort(-merits, kind="stable"):
             if 2 * np.count_nonzero(covered[group := self.groups[number]]) < len(group):
                 chosen.append(number)
                 covered[group] = True
-                if len(chosen) == _GROWN:
+                if len(chosen) == count:
                     break
-        seeds = self.members[chosen].toarray()
-        densities = self._log_densities(self.rows, seeds) if chosen else seeds
-        for _ in range(_GROWTH_STEPS if chosen else 0):
-            claims = expit(densities - (log_likelihoods - np.log(share / (1 - share))))
-            is_lost = claims.sum(axis=1, keepdims=True) < self.model.min_size
-            densities = self._log_densities(self.rows, np.where(is_lost, seeds, claims))
-        return densities
-
-    def _log_densities(self, rows: Array, weights: Array) -> Array:
-        return self.model.log_likelihood(rows, self.model.propose(rows, weights))[: len(weights)]
+        return chosen

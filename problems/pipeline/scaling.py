@@ -7,6 +7,11 @@ import numpy as np
 
 from proxfuse import Array
 
+#: A variance below this share of the total is rounding error.
+ROUNDING = 1e-12
+#: A sample is far if it is this many times as far out as the typical one.
+FAR = 10.0
+
 
 @dataclass(frozen=True)
 class Scaling:

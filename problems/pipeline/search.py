@@ -40,7 +40,7 @@ class MixtureSearch(FloatingSearch[Array, Fit]):
 
     def larger(self, fit: Fit) -> list[Array]:
         """Add the proposals that explain most of what ``fit`` does not."""
-        candidates = self.proposals.grown(fit.log_likelihoods, 1 / (fit.count + 2))
+        candidates = self.proposals.grown(fit)
         room = self._allowed(len(self.em.rows)) - fit.count
         return additions(fit, candidates, self.criterion.penalty(fit), self.tries, room)
 

@@ -90,7 +90,7 @@ def test_a_few_arbitrary_samples_get_usable_labels(seed):
         (DATA.X * 1e-200, {}, "Rescale it"),
         (DATA.X, {"dim": 2}, "holds every sample"),
         (DATA.X, {"n_clusters": 0}, "n_clusters == 0"),
-        (DATA.X, {"lam": -1}, "lam == -1"),
+        (DATA.X, {"lam": -1}, "non-negative"),
         (DATA.X, {"lam": 0, "refine": False}, "Raise lam"),
         (DATA.X, {"kernel": "rbf"}, "kernel is 'rbf'"),
         (DATA.X, {"kernel": nx.path_graph(5)}, "5 nodes"),

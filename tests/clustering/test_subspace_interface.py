@@ -16,7 +16,7 @@ from proxfuse.problems import (
     datasets,
     subspace_problem,
 )
-from proxfuse.problems.clustering.automatic.affinities import KERNELS
+from proxfuse.problems.clustering.union.kernels import KERNELS
 
 LINES = datasets.make_affine_lines(noise=0.01)
 MIXED = datasets.make_mixed_subspaces((2, 2, 3), 12, 30, noise=0.01)

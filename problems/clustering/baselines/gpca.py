@@ -7,7 +7,7 @@ import numpy as np
 
 from proxfuse import Array, unit_rows
 
-from ..polynomials import Lifted, vanishing
+from ...models.polynomials import Lifted, vanishing
 from .affinity_clustering import AffinityClustering
 
 _MAX_MONOMIALS = 500  # Far beyond what noisy data determines.

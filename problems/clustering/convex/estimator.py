@@ -10,7 +10,17 @@ from sklearn.neighbors import NearestNeighbors
 from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from proxfuse import Array, Graph, GraphLike, Indices, as_graph, fused_groups, knn_graph, solve
+from proxfuse import (
+    Array,
+    Engine,
+    Graph,
+    GraphLike,
+    Indices,
+    as_graph,
+    fused_groups,
+    knn_graph,
+    solve,
+)
 
 from ...checks import check_lam
 from ...parallel import accepts_dask, without_openmp
@@ -49,6 +59,7 @@ class ConvexClustering(ClusterMixin, BaseEstimator):
         1 / (1 + (d / median d)²).
     graph : Graph, networkx.Graph or sparse matrix, optional
         The weights w, in place of the neighbour graph.
+    solver : Engine, optional
 
     Attributes
     ----------
@@ -81,11 +92,13 @@ class ConvexClustering(ClusterMixin, BaseEstimator):
         lam: float | None = None,
         n_neighbors: int = 10,
         graph: GraphLike = None,
+        solver: Engine | None = None,
     ) -> None:
         self.n_clusters = n_clusters
         self.lam = lam
         self.n_neighbors = n_neighbors
         self.graph = graph
+        self.solver = solver
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         """Cluster the rows of ``X``. ``y`` is ignored."""
@@ -99,14 +112,14 @@ class ConvexClustering(ClusterMixin, BaseEstimator):
         graph = _neighbour_graph(Z, count) if self.graph is None else as_graph(self.graph, len(Z))
 
         if self.lam is None:
-            tree, path = fusion_tree(Z, graph)
+            tree, path = fusion_tree(Z, graph, self.solver)
             n_merges, min_size = choose_cut(tree, self.n_clusters, count)
             labels = _with_strays_joined(Z, groups_after(tree, n_merges), min_size)
             self.lam_ = unit * float(tree[n_merges - 1, 2]) if n_merges else 0.0
         else:
             problem = convex_clustering_problem(Z, graph, self.lam / unit)
-            labels, self.lam_ = fused_groups(problem, solve(problem)), self.lam
-            tree, path = fusion_tree(Z, graph, (self.lam / unit, labels))
+            labels, self.lam_ = fused_groups(problem, solve(problem, self.solver)), self.lam
+            tree, path = fusion_tree(Z, graph, self.solver, (self.lam / unit, labels))
 
         self.labels_ = largest_first(labels)
         self.n_clusters_ = int(self.labels_.max()) + 1

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from proxfuse import (
     Array,
+    Engine,
     Graph,
     Indices,
     LeastSquares,
@@ -77,7 +78,7 @@ class Groups:
 
 
 def fusion_tree(
-    X: Array, graph: Graph, first: tuple[float, Indices] | None = None
+    X: Array, graph: Graph, solver: Engine | None, first: tuple[float, Indices] | None = None
 ) -> tuple[Array, FusionPath]:
     """Return the SciPy linkage matrix whose heights are the λ at which groups fused, and the path.
 
@@ -111,7 +112,7 @@ def fusion_tree(
         )
         lam = max(lam * step, soonest * _MARGIN, _LEAST_LAM)
         problem = groups.problem(lam)
-        result = solve(problem, tol=tol, x0=centres)
+        result = solve(problem, solver, tol=tol, x0=centres)
         centres, labels = result.x, fused_groups(problem, result)
 
 

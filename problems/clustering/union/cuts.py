@@ -1,20 +1,17 @@
-"""Where the search starts: normalised cuts of affinities, and neighbourhoods of samples."""
+"""Normalised cuts of affinities, as starts for the search."""
 
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from proxfuse import Array, Graph, Indices, unit_rows
+from proxfuse import Array, Indices
 
-from ..spectral import embedding_partition, spectral_embedding, spectral_partition
-from .family import Family
-from .refinement import memberships_of
+from ...pipeline.labels import memberships_of
+from ..spectral import embedding_partition, spectral_embedding
 
 _MAX_COUNT = 50  # The most subspaces that an eigengap is looked for at.
 _EIGENVALUE_FLOOR = 0.01  # Cuts cheaper than this are all as good as free.
 _SAME_PARTITION = 0.97  # Partitions that agree on more of the samples refine to the same fit.
-_MIN_NEIGHBOURHOOD = 8
 
 
 class Cuts:
@@ -48,26 +45,6 @@ class Cuts:
             if len(start) and not any(_agree(start, other) for other in self._seen):
                 self._seen.append(start)
         return self._seen[known:]
-
-
-def merged_by_cut(graph: Graph, groups: Indices, count: int) -> Indices:
-    """Merge groups of nodes into ``count`` clusters, by a normalised cut that splits no group."""
-    members = sparse.csr_array((np.ones(len(groups)), (np.arange(len(groups)), groups)))
-    return np.asarray(spectral_partition(members.T @ graph.to_sparse() @ members, count)[groups])
-
-
-def neighbourhoods(Z: Array, family: Family, count: int, rng: np.random.RandomState) -> Array:
-    """Return the memberships of the samples nearest to random ones, from a few to a third."""
-    smallest = max(_MIN_NEIGHBOURHOOD, 2 * family.min_size)
-    # Most are small, as only a small one is likely to hold a single subspace.
-    sizes = smallest * max(len(Z) / 3 / smallest, 1) ** (np.linspace(0, 1, count) ** 3)
-    seeds = rng.randint(len(Z), size=count)
-    if family.affine:
-        closeness = 2 * Z[seeds] @ Z.T - (Z**2).sum(axis=1)
-    else:
-        closeness = np.abs(Z[seeds] @ unit_rows(Z).T)
-    ranks = np.argsort(np.argsort(-closeness, axis=1), axis=1)
-    return np.asarray(ranks < sizes[:, None], float)
 
 
 def _count_at_gap(values: Array, min_count: int) -> int:

@@ -4,61 +4,51 @@ On faces the likelihood prefers clusters by lighting to clusters by person. So f
 clusters are a partition of the graph, and subspaces are only fitted to them.
 """
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from proxfuse import Array, Indices
+from proxfuse import Array, Graph, Indices
 
-from ..frame import MANY_AXES
+from ...pipeline.em import EM
+from ...pipeline.labels import memberships_of
 from ..spectral import embedding_partition, spectral_embedding
-from .family import Family
-from .mixture import Mixture
-from .refinement import expect, maximise, memberships_of, refine
-from .route import Route
-from .starts import Cuts
+from .cuts import Cuts
 
 _HEAVY_TAIL = 30.0
 _ROUGH = 1.2
 _SAMPLES_TO_SEE_NOISE = 20  # In each cluster; with fewer, its dimension hides the spectrum.
-# Allowed more of the axes, a subspace would be defined by the pixels that are always blank.
-_AXES_PER_DIMENSION = 4
 _FINER_CUTS = 4
 _MIN_PIECE = 20  # A piece of a few neighbourhoods or less says nothing about where it belongs.
 
 
-def is_image_like(route: Route) -> bool:
-    """Say whether the residuals have many axes, heavy tails and a spectrum that only trails off."""
-    if route.Z.shape[1] <= MANY_AXES:
-        return False
-    start = memberships_of(_cut(route))
-    mixture = refine(route.Z, _capped(route.family), start).mixture
-    too_few_to_tell = len(route.Z) < _SAMPLES_TO_SEE_NOISE * len(start)
-    return mixture.tail <= _HEAVY_TAIL and (mixture.roughness() > _ROUGH or too_few_to_tell)
+def is_image_like(em: EM, graph: Graph, count: int | None) -> bool:
+    """Say whether the residuals have heavy tails and a spectrum that only trails off."""
+    start = memberships_of(_cut(graph, count))
+    found = em.refine(start, merge=False).parameters
+    too_few_to_tell = len(em.rows) < _SAMPLES_TO_SEE_NOISE * len(start)
+    return bool(found.tail <= _HEAVY_TAIL and (found.roughness() > _ROUGH or too_few_to_tell))
 
 
-def cut_and_fit(route: Route) -> Mixture:
-    """Fit subspaces to the partition of the route's graph that has the highest modularity.
+def best_cut(graph: Graph, count: int | None) -> Indices:
+    """Return the partition of ``graph`` that has the highest modularity, of a few.
 
     A normalised cut readily splits off a tight corner of one class and leaves two others joined.
     So finer cuts, merged back to the same number of parts, compete with it.
     """
-    weights, partitions = route.graph.to_sparse(), [_cut(route)]
+    weights, partitions = graph.to_sparse(), [_cut(graph, count)]
     count = int(partitions[0].max()) + 1
-    finest = min(2 * count, len(route.Z) // _MIN_PIECE)
+    finest = min(2 * count, len(partitions[0]) // _MIN_PIECE)
     if finest > count:
         vectors = spectral_embedding(weights, finest)[1]
         for pieces in np.unique(np.linspace(finest, count, _FINER_CUTS, endpoint=False, dtype=int)):
             partitions.append(_merged(weights, embedding_partition(vectors[:, :pieces]), count))
-    labels = max(partitions, key=lambda labels: _excess_links(weights, labels).trace())
-    mixture = maximise(route.Z, _capped(route.family), memberships_of(labels))
-    return expect(route.Z, mixture).mixture
+    return max(partitions, key=lambda labels: _excess_links(weights, labels).trace())
 
 
-def _cut(route: Route) -> Indices:
-    cuts = Cuts(route.request.n_clusters)
-    cuts.add(route.graph.to_sparse())
+def _cut(graph: Graph, count: int | None) -> Indices:
+    cuts = Cuts(count)
+    cuts.add(graph.to_sparse())
     return cuts.suggested(min_count=2)[0]
 
 
@@ -77,7 +67,3 @@ def _excess_links(weights: Any, labels: Indices) -> Array:
     members = memberships_of(labels)
     links = members @ (weights @ members.T)
     return np.asarray(links - np.outer(links.sum(axis=0), links.sum(axis=0)) / (links.sum() or 1))
-
-
-def _capped(family: Family) -> Family:
-    return replace(family, max_dim=len(family.spread) // _AXES_PER_DIMENSION)

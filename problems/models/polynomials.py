@@ -9,15 +9,26 @@ from sklearn.preprocessing import PolynomialFeatures
 
 from proxfuse import Array, unit_rows
 
+from ..pipeline.moments import NEGLIGIBLE
+
 _RIDGE = 1e-12  # Keeps the fit defined where the samples do not span the space.
 
 
 @dataclass(frozen=True)
 class Lifted:
-    """Features φ(x) of N samples, shape (N, M), and their gradients, shape (N, D, M)."""
+    """Features φ(x) of N samples and then their gradients, as ``rows`` of shape (N, 1 + D, M)."""
 
-    values: Array
-    gradients: Array
+    rows: Array
+
+    @property
+    def values(self) -> Array:
+        """The features, of shape (N, M)."""
+        return self.rows[:, 0]
+
+    @property
+    def gradients(self) -> Array:
+        """Their gradients, of shape (N, D, M)."""
+        return self.rows[:, 1:]
 
     @classmethod
     def monomials(cls, Z: Array, degree: int) -> Self:
@@ -29,24 +40,23 @@ class Lifted:
             powers[:, axis] * table[:, axes, (powers - (axes == axis)).clip(0)].prod(axis=2)
             for axis in axes
         ]
-        return cls(table[:, axes, powers].prod(axis=2), np.stack(gradients, axis=1))
+        return cls(np.stack([table[:, axes, powers].prod(axis=2), *gradients], axis=1))
 
     @classmethod
     def quadratic(cls, Z: Array, features: Callable[[Array], Array]) -> Self:
         """Lift samples by a map of degree two, for which central differences are exact."""
         slopes = [(features(Z + step) - features(Z - step)) / 2 for step in np.eye(Z.shape[1])]
-        return cls(features(Z), np.stack(slopes, axis=1))
+        return cls(np.stack([features(Z), *slopes], axis=1))
 
     def moments(self, weights: Array) -> Array:
         """Return Σ w·φφᵀ and Σ w·∇φᵀ∇φ for each row of weights: shape (n_rows, 2, M, M)."""
-        slopes = self.gradients.reshape(-1, self.values.shape[1])
-        repeated = weights.repeat(self.gradients.shape[1], axis=1)
-        return np.array(
-            [
-                [(self.values.T * row) @ self.values, (slopes.T * spread) @ slopes]
-                for row, spread in zip(weights, repeated, strict=True)
-            ]
-        )
+        moments = np.empty((len(weights), 2, *2 * self.values.shape[1:]))
+        for pair, row in zip(moments, weights, strict=True):
+            members = np.flatnonzero(row > NEGLIGIBLE)
+            scaled = self.rows[members] * np.sqrt(row[members])[:, None, None]
+            values, slopes = scaled[:, 0], scaled[:, 1:].reshape(-1, scaled.shape[2])
+            pair[:] = values.T @ values, slopes.T @ slopes
+        return moments
 
     def distances(self, coefficients: Array) -> Array:
         """Return |p| / ‖∇p‖, the distance to p = 0 to first order, with a row for each p."""

@@ -4,7 +4,8 @@ import numpy as np
 
 from proxfuse import Array, unit_rows
 
-from ..frame import FAR, MANY_AXES, ROUNDING, Frame, spread_sample
+from ...pipeline.scaling import FAR, ROUNDING
+from ..frame import MANY_AXES, Frame, spread_sample
 
 _SAMPLES = 1000
 _NEIGHBOURS = 20

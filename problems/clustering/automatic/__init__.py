@@ -1,1 +1,0 @@
-"""Subspace clustering with nothing to tune."""

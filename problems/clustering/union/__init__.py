@@ -1,0 +1,1 @@
+"""How SubspaceClustering configures the pipeline to find a union of subspaces."""

@@ -1,0 +1,102 @@
+"""What :class:`SubspaceClustering` is asked for, and the samples that it works on."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from proxfuse import Array, Engine, Graph, Indices, as_graph, kernel_graph
+
+from ...models.subspace import SubspaceModel
+from ...pipeline.noise import rounding_variances
+from ...pipeline.scaling import FAR, ROUNDING
+from ..frame import MANY_AXES, ROOMY_AXES, Frame, pull_in, spread_sample
+from .kernels import KERNELS, Geometry
+
+#: The first search runs on so many samples, and the second on so many.
+FIRST_SAMPLES, LAST_SAMPLES = 1000, 20_000
+_SAMPLES_PER_DIRECTION = 10  # The first search takes more, if that many subspaces are asked for.
+_CALLABLE_NEIGHBOURS = 10
+_OUTLIER_COST = 0.25
+
+
+@dataclass(frozen=True)
+class Request:
+    """The parameters of :class:`SubspaceClustering`."""
+
+    n_clusters: int | None
+    dim: int | None
+    affine: bool
+    lam: float | None
+    kernel: Any
+    refine: bool
+    random_state: Any
+    n_jobs: int | None
+    solver: Engine | None
+
+    def __post_init__(self) -> None:
+        if isinstance(self.kernel, str) and self.kernel not in KERNELS:
+            names = ", ".join(map(repr, KERNELS))
+            raise ValueError(f"kernel is {self.kernel!r}. Use {names}, a callable or a graph.")
+
+    @property
+    def is_automatic(self) -> bool:
+        """Whether starts may also come from other graphs than the kernel's."""
+        return isinstance(self.kernel, str) and self.kernel == "auto"
+
+    @property
+    def has_graph(self) -> bool:
+        """Whether the kernel is a graph on all the samples."""
+        return not (isinstance(self.kernel, str) or callable(self.kernel))
+
+
+class Samples:
+    """The samples ``X``, their coordinates ``Z`` in a frame, and the ``order`` of distinct ones."""
+
+    def __init__(self, X: Array, frame: Frame, request: Request) -> None:
+        self.X, self.frame, self.request = X, frame, request
+        self.Z, left_out = frame.decompose(X)
+        self.order: Indices = np.arange(len(X))
+        if not request.has_graph:
+            order = frame.canonical_order(self.Z)
+            self.order = order[left_out[order] <= FAR**2 * max(frame.remainder, ROUNDING)]
+        if len(self.order) < (request.n_clusters or 1):
+            raise ValueError(
+                f"Only {len(self.order)} samples are distinct, too few for {request.n_clusters} "
+                "subspaces. Lower n_clusters."
+            )
+
+    @cached_property
+    def model(self) -> SubspaceModel:
+        """The subspaces to choose from."""
+        frame, request, spread = self.frame, self.request, self.frame.variances
+        variances = rounding_variances(self.X[spread_sample(self.order, LAST_SAMPLES)])
+        rounding = frame.axes.T * (variances / frame.scaling.scale**2 + ROUNDING) @ frame.axes
+        # Among many axes a dimension is easy to read off, and too high a one fits any few samples.
+        min_dim = (request.dim or 1) if len(spread) <= MANY_AXES else 1
+        # Outliers that are flat or many should be one more subspace, unless the count is given.
+        least, cost = (0.0, _OUTLIER_COST) if request.n_clusters else (spread.max() / FAR**2, 0.0)
+        if len(spread) >= ROOMY_AXES:  # Or the outliers would stand in for the span of the data.
+            least = spread.mean()
+        affine = bool(request.affine)
+        return SubspaceModel(spread, affine, min_dim, len(spread) - 1, rounding, least, cost)
+
+    @property
+    def spans_a_subspace(self) -> bool:
+        """Whether the data spans fewer dimensions than it could: its span is then a subspace."""
+        could_span = min(self.X.shape[1], len(self.order) - self.request.affine)
+        return self.frame.remainder < ROUNDING and len(self.frame.variances) < could_span
+
+    def draw(self, size: int = FIRST_SAMPLES) -> tuple[Indices, Geometry, Graph]:
+        """Return the rows of a sample, their geometry, and the kernel's graph on them."""
+        request, kernel = self.request, self.request.kernel
+        size = max(size, _SAMPLES_PER_DIRECTION * (request.n_clusters or 1) * (request.dim or 1))
+        rows = self.order if request.has_graph else spread_sample(self.order, size)
+        geometry = Geometry(pull_in(self.Z[rows]), request.affine, request.dim)
+        if request.has_graph:
+            return rows, geometry, as_graph(kernel, len(rows))
+        if callable(kernel):
+            graph = kernel_graph(self.X[rows], kernel, n_neighbors=_CALLABLE_NEIGHBOURS)
+            return rows, geometry, graph
+        return rows, geometry, KERNELS[kernel](geometry)

@@ -1,0 +1,74 @@
+"""The pipeline's search, with the starts, proposals and criterion that suit subspaces."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from proxfuse import Array, Indices
+
+from ...models.subspaces import Subspaces
+from ...pipeline.criterion import EVEN_FILL, Criterion
+from ...pipeline.em import Fit
+from ...pipeline.search import MixtureSearch
+from ..frame import ROOMY_AXES
+from .cuts import Cuts
+
+#: Any cut of a rough subspace pays well. These costs were set on motion sequences.
+ROUGH = Criterion(label_cost=2.5, count_cost=1.25)
+# Subspaces are rough if their residuals have heavier tails than this and are this far from white.
+_HEAVY_TAIL, _ROUGHNESS = 10.0, 2.0
+_SLICES = 16
+
+
+@dataclass
+class SubspaceSearch(MixtureSearch):
+    """A search that turns to the ``cuts`` of graphs if the subspaces are far from flat."""
+
+    criterion: Criterion = EVEN_FILL
+    cuts: Cuts = field(default_factory=lambda: Cuts(None))
+
+    def choose_criterion(self, fits: list[Fit]) -> None:
+        """Judge the subspaces as rough if the best of ``fits`` says so, and rank ``fits`` again.
+
+        A few components that stand for many subspaces look rough too, but their proposals do not.
+        """
+        found = self.best.parameters
+        # A few axes cannot show that a spectrum trails off.
+        if len(found.spread) < ROOMY_AXES or found.tail > _HEAVY_TAIL or not _is_rough(found):
+            return
+        larger = super().larger(self.best)[:1] if self.n_components is None else []
+        if all(_is_rough(self.em.step(start).parameters) for start in larger):
+            self.criterion = ROUGH
+            for fit in fits:
+                self.keep(fit)
+            self.offer(self.cuts.into(self.best.count))
+
+    def larger(self, fit: Fit) -> list[Array]:
+        """Add proposals. Among rough subspaces those only find the model's flaws, so cut anew."""
+        return super().larger(fit) if self.criterion is EVEN_FILL else self.cuts.into(fit.count + 1)
+
+    def smaller(self, fit: Fit) -> list[Array]:
+        """Merge or drop subspaces, or among rough ones cut anew."""
+        return (
+            super().smaller(fit) if self.criterion is EVEN_FILL else self.cuts.into(fit.count - 1)
+        )
+
+
+def slices(Z: Array, fit: Fit, min_size: int) -> list[Indices]:
+    """Cut the thickest subspace of ``fit`` into parallel layers.
+
+    It may be a stack of subspaces that lie closer together than a sample's neighbours.
+    """
+    found, thickest = fit.parameters, fit.parameters.noise.argmax()
+    members = np.flatnonzero(fit.labels == thickest)
+    if len(members) < _SLICES * min_size:
+        return []
+    residuals = Z[members] - found.means[thickest]
+    residuals -= residuals @ found.axes[thickest].T @ found.axes[thickest]
+    heights = residuals @ np.linalg.eigh(residuals.T @ residuals)[1][:, -1]
+    heights *= np.sign(np.sum(heights**3)) or 1  # So that no rotation changes the slices.
+    return np.array_split(members[np.argsort(heights)], _SLICES)
+
+
+def _is_rough(found: Subspaces) -> bool:
+    return bool(np.median(found.widest_gaps()[1]) > _ROUGHNESS)

@@ -1,0 +1,30 @@
+"""Telling when the subspaces that were found only trace a cloud that holds none."""
+
+import numpy as np
+
+from ...pipeline.criterion import complexity_penalty
+from ...pipeline.em import EM, Fit
+from ...pipeline.scaling import FAR
+from ..frame import spread_sample
+from .request import Samples
+
+_MAX_NOISE = 0.5  # Noise above this share of the variance in an average direction hides subspaces.
+
+
+def is_shapeless(em: EM, fit: Fit, samples: Samples, rng: np.random.RandomState) -> bool:
+    """Say whether the subspaces are as thick as the data, or fit independent columns as well.
+
+    The second is a permutation test. Skewed columns make a cloud with thick arms along the axes,
+    which stay when each column is shuffled on its own.
+    """
+    found, n_samples = fit.parameters, len(em.rows)
+    if found.noise.min() * len(found.spread) > _MAX_NOISE:
+        return True
+    flatness = found.extents[np.arange(fit.count), found.dims - 1] / found.noise
+    if fit.count == 1 or found.typical(flatness) > FAR**2:
+        return False
+    X = samples.X[spread_sample(samples.order, n_samples)]
+    shuffled = np.take_along_axis(X, rng.random(X.shape).argsort(axis=0), axis=0)
+    null = EM(em.model, samples.frame.coordinates(shuffled)).expect(found, fit.mixing)
+    lead = fit.log_likelihoods.sum() - null.log_likelihoods.sum()
+    return bool(lead < complexity_penalty(fit.n_parameters, n_samples))

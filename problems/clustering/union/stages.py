@@ -1,0 +1,189 @@
+"""Clustering data of any size: search on a sample, again on a larger one, then label all of it."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from proxfuse import Array, Graph, Indices
+
+from ...parallel import run_jobs
+from ...pipeline.em import EM, Fit
+from ...pipeline.fusion import FusionPath
+from ...pipeline.labels import memberships_of
+from ...pipeline.neighbourhoods import neighbourhoods
+from ...pipeline.procedure import START_GROUPS
+from ...pipeline.proposals import Proposals, groups_of
+from ...pipeline.scaling import FAR
+from ..frame import MANY_AXES, Frame, spread_sample
+from ..subspaces import fit_subspaces, principal_axes, subspace_distances
+from .cuts import Cuts
+from .fused import Grouping, best_grouping, fuse
+from .images import best_cut, is_image_like
+from .kernels import FEW_AXES, Geometry
+from .mixture import SubspaceMixture
+from .request import LAST_SAMPLES, Request, Samples
+from .search import SubspaceSearch, slices
+from .shapeless import is_shapeless
+
+_GRAPH_SAMPLES = 5000
+_MIN_GROUP = 8  # Fewer samples lie near some subspace by chance too often.
+# Allowed more of an image's axes, a subspace would be defined by the pixels that are always blank.
+_AXES_PER_DIMENSION = 4
+
+
+@dataclass(frozen=True)
+class Found:
+    """A clustering. Without a mixture, new samples go to the nearest subspace."""
+
+    labels: Indices
+    dims: Indices
+    mixture: SubspaceMixture | None = None
+    path: FusionPath | None = None
+    lam: float | None = None
+    is_shapeless: bool = False
+
+
+def find_subspaces(X: Array, frame: Frame, request: Request) -> Found:
+    """Cluster ``X``, by the pipeline or by the paper's plain procedure."""
+    n_axes = len(frame.variances)
+    if n_axes <= (request.dim or 1):
+        if (request.n_clusters or 1) > 1:
+            raise ValueError(
+                f"All samples lie exactly in one subspace of dimension {n_axes}, so they cannot "
+                f"determine {request.n_clusters} of dimension {request.dim or 1}. "
+                "Lower n_clusters or dim."
+            )
+        return Found(np.zeros(len(X), np.intp), np.array([request.dim or n_axes]))
+    samples = Samples(X, frame, request)
+    found = _largest_first(_refined(samples) if request.refine else _plain(samples))
+    while len(found.dims) < (request.n_clusters or 1):
+        found = _largest_first(_halve_largest(found, samples.Z, request.affine))
+    if request.dim:
+        return replace(found, dims=np.full(len(found.dims), request.dim))
+    is_thick = frame.variances[found.dims[0] - 1] < FAR**2 * frame.variances[found.dims[0]]
+    if samples.spans_a_subspace and is_thick and not found.labels.any():
+        return replace(found, dims=np.array([n_axes]), mixture=None, is_shapeless=False)
+    return found
+
+
+def _refined(samples: Samples) -> Found:
+    """Search for the best mixture, or for images the best partition of the graph."""
+    request, model, n_axes = samples.request, samples.model, samples.Z.shape[1]
+    rows, geometry, graph = samples.draw()
+    em, rng = EM(model, samples.Z[rows]), check_random_state(request.random_state)
+    capped = replace(em, model=replace(model, max_dim=n_axes // _AXES_PER_DIMENSION))
+    if n_axes > MANY_AXES and is_image_like(capped, graph, request.n_clusters):
+        if request.is_automatic and len(rows) < len(samples.order):  # Other kernels may be slow.
+            rows, _, graph = samples.draw(_GRAPH_SAMPLES)
+        start = memberships_of(best_cut(graph, request.n_clusters))
+        fit = replace(capped, rows=samples.Z[rows]).step(start)
+        return replace(_labelled(samples, fit), dims=fit.parameters.dims)
+
+    cuts, groups, grouping = _cuts(geometry, graph, request), [], None
+    starts = [np.ones((1, len(rows))), *cuts.unseen(cuts.suggested())]
+    if n_axes <= FEW_AXES or request.lam is not None or not request.is_automatic:
+        fused = fuse(model, geometry, graph, request)
+        groups = groups_of(fused.groupings, _MIN_GROUP)
+        if grouping := best_grouping(em, [fused], request.n_clusters, START_GROUPS):
+            starts.append(grouping.memberships)
+    fit = _search(em, starts, groups, cuts, request, rng)
+    if len(rows) < len(samples.order):
+        em = replace(em, rows=samples.Z[spread_sample(samples.order, LAST_SAMPLES)])
+        start = em.expect(fit.parameters, fit.mixing).memberships
+        fit = _search(em, [start], [], Cuts(None), request, rng)
+    found = replace(_labelled(samples, fit), is_shapeless=is_shapeless(em, fit, samples, rng))
+    return _with_path(found, samples, rows, grouping) if grouping else found
+
+
+def _search(
+    em: EM,
+    starts: list[Array],
+    groups: list[Indices],
+    cuts: Cuts,
+    request: Request,
+    rng: np.random.RandomState,
+) -> Fit:
+    proposals = Proposals(em.model, em.rows, [])
+    search = SubspaceSearch(
+        em, proposals, cuts=cuts, n_components=request.n_clusters, n_jobs=request.n_jobs
+    )
+    fits, size = search.offer(starts), max(_MIN_GROUP, 2 * em.model.min_size)
+    near = neighbourhoods(em.rows, size, search.best.labels, rng, by_angle=not request.affine)
+    groups = [*groups, *near, *slices(em.rows, search.best, size)]
+    search.proposals = Proposals(em.model, em.rows, groups)
+    search.choose_criterion(fits)
+    return search.run()
+
+
+def _cuts(geometry: Geometry, graph: Graph, request: Request) -> Cuts:
+    """Gather the graphs that are worth cutting. In a few dimensions, subspaces cross too often."""
+    cuts = Cuts(request.n_clusters)
+    if not request.is_automatic:
+        cuts.add(graph.to_sparse())
+    elif geometry.Z.shape[1] > FEW_AXES:
+        for each in (graph, *geometry.other_graphs()):
+            cuts.add(each.to_sparse())
+        for rank, affinity in geometry.shape_affinities(request.n_clusters or 1):
+            cuts.add(affinity, rank)
+    return cuts
+
+
+def _labelled(samples: Samples, fit: Fit) -> Found:
+    mixture = SubspaceMixture.of(fit.parameters, fit.mixing)
+    labels = mixture.predict(samples.X, samples.frame)
+    return Found(labels, fit.parameters.evident_dims(), mixture)
+
+
+def _plain(samples: Samples) -> Found:
+    """Take the fused groups as they are; every other sample joins the nearest subspace.
+
+    A normal at right angles to a cannot be found, so in few dimensions a is each axis in turn.
+    """
+    request, model, n_axes = samples.request, samples.model, samples.Z.shape[1]
+    rows, geometry, graph = samples.draw()
+    graphs = [graph, *geometry.other_graphs()] if request.is_automatic else [graph]
+    jobs = [
+        (each, a) for each in graphs for a in (np.eye(n_axes) if n_axes <= FEW_AXES else [None])
+    ]
+    paths = run_jobs(
+        lambda job: fuse(model, geometry, job[0], request, job[1]), jobs, request.n_jobs
+    )
+    em = EM(model, samples.Z[rows])
+    if not (grouping := best_grouping(em, paths, request.n_clusters, None)):
+        raise ValueError("No group fused that is large enough for a subspace. Raise lam.")
+    groups = grouping.memberships
+    dims = model.fit(em.rows, groups, None).evident_dims()
+    dims = np.full(len(dims), request.dim) if request.dim else dims
+    grouped = np.where(groups.any(axis=0), groups.argmax(axis=0), -1)
+    subspaces = fit_subspaces(em.rows, grouped, dims, model.affine)
+    labels = subspace_distances(samples.Z, *subspaces).argmin(axis=1)
+    labels[rows[grouped >= 0]] = grouped[grouped >= 0]
+    return _with_path(Found(labels, dims), samples, rows, grouping)
+
+
+def _with_path(found: Found, samples: Samples, rows: Indices, grouping: Grouping) -> Found:
+    dim, scale = samples.request.dim or found.dims.max(), float(samples.frame.scaling.scale)
+    path = grouping.fused.path(samples.Z[rows], dim, samples.request.affine, scale)
+    return replace(found, path=path, lam=grouping.lam)
+
+
+def _largest_first(found: Found) -> Found:
+    """Sort the clusters by size, and drop the empty ones."""
+    sizes = np.bincount(found.labels + 1, minlength=len(found.dims) + 1)[1:]
+    kept = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
+    names = np.full(len(sizes) + 1, -1)
+    names[kept] = np.arange(len(kept))
+    mixture = found.mixture and found.mixture.take(kept)
+    return replace(found, labels=names[found.labels], dims=found.dims[kept], mixture=mixture)
+
+
+def _halve_largest(found: Found, Z: Array, affine: bool) -> Found:
+    """Cut cluster 0 across its longest axis: a count that is given is kept to, needed or not."""
+    labels, members = found.labels.copy(), np.flatnonzero(found.labels == 0)
+    if len(members) < 2:
+        raise ValueError("Too few samples lie near any subspace. Lower n_clusters or dim.")
+    group = Z[members] - affine * Z[members].mean(axis=0)
+    position = group @ principal_axes(group)[1][:, 0]
+    labels[members[np.argsort(position)[: len(members) // 2]]] = len(found.dims)
+    return replace(found, labels=labels, dims=np.append(found.dims, found.dims[0]), mixture=None)

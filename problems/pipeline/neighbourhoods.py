@@ -1,0 +1,34 @@
+"""Groups of nearby samples at every scale: proposals that cost no solve."""
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from proxfuse import Array, Indices, unit_rows
+
+_COVER = 3  # The groups of one size hold each sample so many times, up to the limit below.
+_MAX_MEMBERS = 50_000  # Samples in the groups of one size, times their dimension.
+_GROWTH = 3  # From one size to the next.
+
+
+def neighbourhoods(
+    points: Array,
+    smallest: int,
+    labels: Indices,
+    rng: np.random.RandomState,
+    by_angle: bool = False,
+) -> list[Indices]:
+    """Return the samples nearest to random ones, from ``smallest`` samples to a third of all.
+
+    Each of ``labels`` gets equally many seeds, so that rare ones, such as the outliers, are seen.
+    """
+    n_samples, groups = len(points), list[Indices]()
+    points = unit_rows(points) if by_angle else points
+    tree = KDTree(np.vstack([points, -points]) if by_angle else points)
+    odds = 1 / np.bincount(labels + 1)[labels + 1]
+    size = min(smallest, n_samples)
+    while not groups or size <= n_samples / _GROWTH:
+        count = max(min(_COVER * n_samples, _MAX_MEMBERS // points.shape[1]) // size, 1)
+        seeds = rng.choice(n_samples, min(count, n_samples), replace=False, p=odds / odds.sum())
+        groups += list(tree.query(points[seeds], range(1, size + 1))[1] % n_samples)
+        size *= _GROWTH
+    return groups
