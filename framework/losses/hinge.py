@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..operators.foreign import OperatorLike
-from ..prox.misfits import targets_and_weights
+from ..prox.misfits import Misfit
 from ..prox.piecewise_linear import PiecewiseLinear
 from .base import DataFit
 from .logistic import signs
@@ -25,7 +25,7 @@ class Hinge(DataFit):
     """
 
     def __init__(self, A: OperatorLike, y: ArrayLike, weight: ArrayLike = 1.0) -> None:
-        labels, weights = targets_and_weights(y, weight)
-        labels = signs(labels)
-        slopes = (-weights * labels.ravel()).reshape(labels.shape)
+        data = Misfit(y, weight)
+        labels = signs(data.targets).reshape(data.shape).astype(data.dtype)
+        slopes = (-data.weights * labels.ravel()).reshape(data.shape)
         super().__init__(PiecewiseLinear(np.minimum(slopes, 0), np.maximum(slopes, 0), labels), A)

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import entr, expit
 
-from ..arrays import Array, flat, per_entry
+from ..arrays import Array, flat
 from ..operators.foreign import OperatorLike
 from ..prox.base import ROUNDING
 from ..prox.misfits import Misfit, largest_share
@@ -37,7 +37,7 @@ def signs(labels: Array) -> Array:
     classes = set(np.unique(labels).tolist())
     if not (classes <= {-1, 1} or classes <= {0, 1}):
         raise ValueError(f"y must hold −1 and 1, or 0 and 1, but holds {sorted(classes)[:5]}.")
-    return np.where(labels > 0, 1, -1).astype(labels.dtype)
+    return np.where(labels > 0, 1.0, -1.0)
 
 
 class LogisticMisfit(Misfit):
@@ -63,8 +63,7 @@ class LogisticMisfit(Misfit):
 
     def minimise(self, x: Array, steps: Array) -> Array:
         """Widen each margin, by Newton's method."""
-        margins, pulls = self.targets * x, np.empty(x.size)
-        np.multiply(self.weights, per_entry(steps, x.size), out=pulls)
+        margins, pulls = self.targets * x, self.weighted_steps(steps)
         in_chunks(_widen_margins, len(margins), margins, pulls, cost=200)
         return np.asarray(self.targets * margins)
 

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import entr, log_softmax, softmax, wrightomega
 
-from ..arrays import Array, flat, per_entry
+from ..arrays import Array, flat
 from ..operators.foreign import OperatorLike
 from ..prox.base import ROUNDING, Prox
 from ..prox.misfits import Misfit, largest_share
@@ -92,7 +92,7 @@ class MultinomialMisfit(Misfit):
         With Wright's function ω, τ·softmax(z) = ω(x + τy − s) for the s at which that sums to τ.
         The sum is convex in s, so Newton's method rises to s from where one class has all of τ.
         """
-        pulls = self._rows(self.weights * per_entry(steps, x.size) * np.ones(x.size))[:, :1]
+        pulls = self._rows(self.weighted_steps(steps))[:, :1]
         pulls = np.maximum(pulls, 1e-200)
         right = self._rows(x) + pulls * self._rows(self.targets)
         shift = right.max(axis=1, keepdims=True) - pulls - np.log(pulls)

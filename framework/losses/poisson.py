@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import entr, wrightomega
 
-from ..arrays import Array, flat, per_entry
+from ..arrays import Array, flat
 from ..operators.foreign import OperatorLike
 from ..prox.base import ROUNDING
 from ..prox.misfits import Misfit, largest_share
@@ -53,7 +53,7 @@ class PoissonMisfit(Misfit):
 
     def minimise(self, x: Array, steps: Array) -> Array:
         """Solve z + τ·eᶻ = x + τy. With Wright's function ω, τ·eᶻ = ω(x + τy + log τ)."""
-        pulls = np.maximum(self.weights * per_entry(steps, x.size), np.finfo(float).tiny)
+        pulls = np.maximum(self.weighted_steps(steps), np.finfo(float).tiny)
         right = x + pulls * self.targets
         omega = wrightomega(right + np.log(pulls))
         logs = np.log(np.maximum(omega, 1)) - np.log(pulls)

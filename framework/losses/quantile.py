@@ -3,7 +3,7 @@
 from numpy.typing import ArrayLike
 
 from ..operators.foreign import OperatorLike
-from ..prox.misfits import targets_and_weights
+from ..prox.misfits import Misfit
 from ..prox.piecewise_linear import PiecewiseLinear
 from .base import DataFit
 
@@ -29,6 +29,7 @@ class Quantile(DataFit):
     ) -> None:
         if not 0 < q < 1:
             raise ValueError(f"Quantile needs q between 0 and 1, not {q}.")
-        targets, weights = targets_and_weights(y, weight)
-        weights = weights.reshape(targets.shape if len(weights) > 1 else ())
+        data = Misfit(y, weight)
+        weights = data.weights.reshape(data.shape if len(data.weights) > 1 else ())
+        targets = data.targets.reshape(data.shape).astype(data.dtype)
         super().__init__(PiecewiseLinear(-q * weights, (1 - q) * weights, targets), A)

@@ -10,23 +10,13 @@ from .base import ROUNDING, Prox
 from .smooth import Smooth
 
 
-def targets_and_weights(y: ArrayLike, weight: ArrayLike) -> tuple[Array, Array]:
-    """Check the targets, and return them with one weight or a flat array of one for each.
-
-    Weights are given for each entry or for each row. A masked target gets the weight zero.
-    """
-    weights = non_negative(weight, "weight")
-    if isinstance(y, np.ma.MaskedArray):  # A target that is present is a valid one to fill with.
-        targets, weights = targets_and_weights(y.filled(y.compressed()[:1].sum()), weights)
-        return targets, weights * ~np.ma.getmaskarray(y).ravel()
-    targets = np.atleast_1d(finite_array(y, "y"))
-    if weights.ndim and weights.shape == targets.shape[: weights.ndim]:
-        return targets, np.repeat(weights, targets.size // max(weights.size, 1))
-    return targets, broadcast(weights, targets.shape, "weight") if weights.ndim else flat(weights)
-
-
 class Misfit(Smooth):
     """Σ wᵢ·ℓ(zᵢ, yᵢ) for predictions z and targets y. A subclass supplies ℓ.
+
+    Parameters
+    ----------
+    y, weight
+        As for `LeastSquares`. A masked target gets the weight zero.
 
     Attributes
     ----------
@@ -46,7 +36,17 @@ class Misfit(Smooth):
 
     def __init__(self, y: ArrayLike, weight: ArrayLike = 1.0) -> None:
         super().__init__()
-        targets, self.weights = targets_and_weights(y, weight)
+        weights, present = non_negative(weight, "weight"), None
+        if isinstance(
+            y, np.ma.MaskedArray
+        ):  # A target that is present is a valid one to fill with.
+            y, present = y.filled(y.compressed()[:1].sum()), ~np.ma.getmaskarray(y).ravel()
+        targets = np.atleast_1d(finite_array(y, "y"))
+        if weights.ndim and weights.shape == targets.shape[: weights.ndim]:
+            weights = np.repeat(weights, targets.size // max(weights.size, 1))
+        elif weights.ndim:
+            weights = broadcast(weights, targets.shape, "weight")
+        self.weights: Array = flat(weights) if present is None else weights * present
         self.targets, self.shape, self.dtype = flat(targets), targets.shape, targets.dtype
         self.n_rows = len(targets)
 
@@ -60,6 +60,12 @@ class Misfit(Smooth):
         if len(self.weights) == 1:
             return float(self.weights[0] * values.sum())
         return inner(self.weights, np.where(self.weights > 0, values, 0.0))
+
+    def weighted_steps(self, steps: Array) -> Array:
+        """Return w·τ for each entry: the step of the unweighted ℓ."""
+        return np.multiply(
+            self.weights, per_entry(steps, self.targets.size), out=np.empty(self.targets.size)
+        )
 
     def unweighted(self, y: Array) -> Array | None:
         """Return y / w, or None if y is not zero where w is: (w·ℓ)*(y) = w·ℓ*(y / w)."""
@@ -101,7 +107,7 @@ class SquareMisfit(Misfit):
 
     def minimise(self, x: Array, steps: Array) -> Array:
         """Move towards the targets."""
-        pull = 2 * self.weights * per_entry(steps, x.size)
+        pull = 2 * self.weighted_steps(steps)
         return np.asarray(self.targets + (x - self.targets) / (1 + pull))
 
     def conjugate(self, y: Array) -> float:
@@ -135,7 +141,7 @@ class HuberMisfit(Misfit):
 
     def minimise(self, x: Array, steps: Array) -> Array:
         """Move towards the targets, by no more than the largest slope allows."""
-        pull = 2 * self.weights * per_entry(steps, x.size)
+        pull = 2 * self.weighted_steps(steps)
         residuals = (x - self.targets) / (1 + pull)
         return np.asarray(x - pull * residuals.clip(-self.delta, self.delta))
 
