@@ -1,6 +1,6 @@
 """What the engines may ask of an operator, beyond its products."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from functools import cached_property
 from typing import Self
 
@@ -14,6 +14,13 @@ from .gram import Gram
 # Lanczos approaches the largest eigenvalue from below, so it is run roughly and padded.
 _LANCZOS_TOLERANCE = 0.02
 _LANCZOS_MARGIN = 1.05
+
+
+def largest_eigenvalue(product: Callable[[Array], Array], size: int) -> float:
+    """Return a value a little above the largest eigenvalue of a symmetric matrix."""
+    matrix = LinearOperator((size, size), product, dtype=float)
+    start = np.random.default_rng(0).standard_normal(size)
+    return _LANCZOS_MARGIN * float(eigsh(matrix, 1, v0=start, ncv=10, tol=_LANCZOS_TOLERANCE)[0][0])
 
 
 class Operator(pylops.LinearOperator):
@@ -97,12 +104,10 @@ class Operator(pylops.LinearOperator):
         if not weights.any() or not diagonal.any():
             return Gram.of_diagonal(np.zeros(1))
         lengths = np.repeat(np.sqrt(np.where(diagonal > 0, diagonal, 1)), size // len(diagonal))
-        scaled = LinearOperator(
-            (size, size), lambda x: self.gram_times(weights, x / lengths) / lengths, dtype=float
+        largest = largest_eigenvalue(
+            lambda x: self.gram_times(weights, x / lengths) / lengths, size
         )
-        start = np.random.default_rng(0).standard_normal(size)
-        largest = eigsh(scaled, 1, v0=start, ncv=10, tol=_LANCZOS_TOLERANCE)[0][0]
-        return Gram.of_diagonal(_LANCZOS_MARGIN * largest * diagonal)
+        return Gram.of_diagonal(largest * diagonal)
 
     def snap(self, x: Array, target: Array) -> Array:
         """Move ``x`` so that Kx is zero where ``target`` is, if that is cheap; else return it."""
