@@ -61,6 +61,7 @@ from .prox.smooth import Smooth as Smooth
 from .prox.stiefel import Stiefel as Stiefel
 from .solvers.admm import ADMM as ADMM
 from .solvers.check import check_engine as check_engine
+from .solvers.douglas_rachford import DouglasRachford as DouglasRachford
 from .solvers.driver import solve as solve
 from .solvers.interior_point import InteriorPoint as InteriorPoint
 from .solvers.lam_max import lam_max as lam_max

@@ -103,7 +103,7 @@ class Secant(Operator):
             if 0.01 < excess < 100 or (step == least and 1 < excess < np.inf):
                 break
             step /= np.clip(np.nan_to_num(excess, nan=np.inf), 1e-8, 1e8) ** 0.5
-        return np.nan_to_num(product, posinf=0, neginf=0)
+        return np.asarray(np.nan_to_num(product, posinf=0, neginf=0))
 
     def transpose_times(self, y: Array) -> Array:
         """Return y."""

@@ -133,7 +133,8 @@ def _run(
         else StationarityTest(problem, state)
     )
     rays = RayTest(problem, tol) if isinstance(problem, Problem) and problem.convex else None
-    status, involved, n_iter, next_test, history = None, (), 0, _FIRST_TEST, []
+    involved: tuple[int, ...] = ()
+    status, n_iter, next_test, history = None, 0, _FIRST_TEST, []
 
     with progress_bar(progress) as show, np.errstate(all="ignore"):
         states: Iterator[State] = iter(engine.states(problem, state))

@@ -18,7 +18,7 @@ from ..problem import Problem
 from .curvature import Weighted, by_rows, energy, hessian, is_known, weigh
 from .repair import Metric, Repair, repairs
 from .splitting import entries_of, kept_equations
-from .tangents import Tangent
+from .tangents import Iterate, Tangent
 
 # A repair is complete once the energy of its residual is this share of the objective.
 _COMPLETE = 1e-17
@@ -39,24 +39,11 @@ class Bound:
     is_proved: bool = True
 
 
-@dataclass(frozen=True)
-class Iterate:
-    """x with the tangents of the loss and of the terms, and r = Σ Kᵀy over both."""
-
-    x: Array
-    losses: Sequence[Tangent]
-    terms: Sequence[Tangent]
-    residual: Array
-    size: float
-    """The magnitude of the objective."""
-
-
 class DualBounds:
     """Finds lower bounds for the iterates of one solve."""
 
     def __init__(self, problem: Problem) -> None:
         self.problem, self.equations = problem, kept_equations(problem)[1]
-        self.tangent = self.equations.tangent if self.equations else lambda force: force
         self.systems = Systems(problem.size, self.equations)
         self.loss_is_known = is_known(problem.loss)
 
@@ -83,7 +70,7 @@ class DualBounds:
             changes = [-weigh(weights, operator.times(step)) for operator, weights in parts]
         else:
             inverse = Systems(len(at.x), self.equations).factorised(parts)
-            repair = inverse and _complete(repairs(parts, inverse, at.residual, self.tangent), at)
+            repair = inverse and _complete(repairs(parts, inverse, at.residual, at.free), at)
             if not repair:
                 return
             changes = repair.changes
@@ -135,13 +122,17 @@ class DualBounds:
         may stop short of a proof once what it leaves is worth less than ``slack``.
         """
         curved = hessian(self.problem.loss, at.x)
-        weights = metric.weights if metric else [_freedom(t, at.size) for t in at.terms]
+        weights = (
+            [metric.weights[n] for n in at.numbers]
+            if metric
+            else [_freedom(t, at.size) for t in at.terms]
+        )
         parts = [
             *curved,
             *(by_rows(t.term.operator, w) for t, w in zip(at.terms, weights, strict=True)),
         ]
         inverse = metric.inverse if metric else self._inverse(parts)
-        steps = repairs(parts, inverse, at.residual, self.tangent)
+        steps = repairs(parts, inverse, at.residual, at.free)
         first = repair = next(steps)
         for repair in islice(steps, max(max_steps, _LEAST_STEPS)):
             is_enough = repair.energy < 1e-4 * first.energy and _leftover(at, repair) < slack
@@ -167,7 +158,7 @@ class DualBounds:
 
 def _proved(at: Iterate, changes: Sequence[Array | None]) -> Bound:
     """Return the dual objective, after these changes and a common scaling."""
-    tangents = [*at.losses, *at.terms]
+    tangents = at.tangents
     duals = [t.dual if c is None else t.dual + c for t, c in zip(tangents, changes, strict=True)]
     pairs = list(zip(tangents, duals, strict=True))
     scale = max((t.gauge(y) for t, y in pairs if y is not t.dual), default=1.0)

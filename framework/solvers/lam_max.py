@@ -55,7 +55,7 @@ def lam_max(problem: Problem, solver: Engine | None = None, *, tol: float = 1e-4
     gradient = problem.loss.grad(np.zeros(problem.size))
     is_lasso = len(problem.terms) == 1 and entries_of(norms[0].operator) == slice(None)
     if is_lasso and slopes[0].all() and (exact := norms[0].function.gauge(-gradient)):
-        return exact / norms[0].weight
+        return float(exact / norms[0].weight)
 
     def solved(lam: float, start: Result | None) -> tuple[Result, bool]:
         result = solve(problem.scaled(lam), solver, tol=tol**2, warm_start=start)

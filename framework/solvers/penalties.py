@@ -4,7 +4,7 @@ Each term has one adaptive level, and its function shapes ρ across the rows. A 
 a stiff penalty where z is zero and a slack one elsewhere, which cuts the iterations several times.
 """
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -46,7 +46,7 @@ class Balance:
 class Memory:
     """What a warm start on the same operators can reuse, and the metric for the stopping test."""
 
-    key: Hashable
+    key: object
     levels: Array
     rows: list[Array]
     metric: Metric
@@ -95,7 +95,7 @@ class Penalties:
             self.levels = np.ones(len(splitting.terms))
             self.fix(rho, x)
 
-    def _key(self) -> Hashable:
+    def _key(self) -> object:
         """Describe all that M depends on but the penalties."""
         equations = self.splitting.equations
         return (
@@ -111,7 +111,9 @@ class Penalties:
 
     def take_start(self) -> tuple[Array, Array, Array]:
         """Hand over x, z and y, which on large problems are worth freeing."""
-        return vars(self).pop("start")
+        start = self.start
+        del self.start
+        return start
 
     @property
     def parts(self) -> list[tuple[Operator, Array]]:

@@ -20,6 +20,8 @@ from .tangents import least_value
 # A ray is followed to this multiple of the iterate's own scale.
 _FAR = 1e9
 _REPAIR_STEPS = 30
+# Sets that come within this share of their size of meeting are not called disjoint.
+_LEAST_MARGIN = 1e-6
 
 
 class RayTest:
@@ -64,33 +66,29 @@ class RayTest:
         x, terms = flat(state.x), [self.problem.terms[number] for number in self.constraints]
         duals = [flat(state.duals[number]) for number in self.constraints]
         parts = [by_rows(term.operator, y**2) for term, y in zip(terms, duals, strict=True)]
-        residual = sum(op.transpose_times(y) for (op, _), y in zip(parts, duals, strict=True))
+        forces = [term.operator.transpose_times(y) for term, y in zip(terms, duals, strict=True)]
         systems = Systems(len(x))
         inverse = systems.factorised(parts) or systems.preconditioner(parts)
-        for repair in islice(repairs(parts, inverse, residual, lambda r: r), _REPAIR_STEPS):
+        for repair in islice(
+            repairs(parts, inverse, np.sum(forces, axis=0), lambda r: r), _REPAIR_STEPS
+        ):
             if repair.energy < _FAR**-2:
                 break
         else:
             return ()
-        margins, scale, sizes = [], 0.0, []
+        margin, scale, shares = 0.0, 0.0, []
         for term, y, change in zip(terms, duals, repair.changes, strict=True):
             image, ray = term.operator.times(x), y + change
             nearest = term.function.minimise(image, np.ones(1))
             reach = _FAR * ratio(norm(image) + norm(nearest), norm(ray)) if ray.any() else 0.0
             furthest = term.function.minimise(nearest + reach * ray, np.ones(1))
-            margins.append(inner(ray, image - furthest))
+            margin += inner(ray, image - furthest)
             scale += inner(np.abs(y), np.abs(image) + np.abs(furthest))
-            sizes.append(inner(np.abs(ray), np.abs(image) + np.abs(furthest)))
-        if not sum(margins) > 1e-6 * scale:
+            shares.append(norm(term.operator.transpose_times(ray)))
+        if not margin > _LEAST_MARGIN * scale:
             return ()
-        forces = [
-            norm(t.operator.transpose_times(y + c))
-            for t, y, c in zip(terms, duals, repair.changes, strict=True)
-        ]
-        pairs = zip(self.constraints, sizes, forces, strict=True)
-        return tuple(
-            n for n, size, force in pairs if size > 1e-3 * max(sizes) or force > 1e-3 * max(forces)
-        )
+        pairs = zip(self.constraints, shares, strict=True)
+        return tuple(number for number, share in pairs if share >= 1e-3 * max(shares))
 
     def _falls_for_ever(self, verdict: Assessment, direction: Array, fall: float) -> bool:
         """Whether the objective keeps its slope far along a direction that no constraint ends."""

@@ -23,8 +23,8 @@ def first_state(
         raise ValueError("Give x0 or warm_start, not both.")
     given, memory = (x0, None) if warm_start is None else (warm_start.x, warm_start.memory)
     if isinstance(problem, BlockProblem):  # The copies let steps work in place.
-        duals = warm_start.duals if warm_start else ()
-        return State(deepcopy(problem.start(given)), (), duals, memory, tol=tol)
+        blocks = deepcopy(problem.start(given))
+        return State(blocks, (), warm_start.duals if warm_start else (), memory, tol=tol)
 
     x = _default_point(problem) if given is None else problem.flatten(given)
     # Terms that were added since the earlier solve start cold.
@@ -63,7 +63,9 @@ def _trial_points(problem: Problem, x: Array) -> Iterator[Array]:
     """Yield x, and then points in the domains of logarithms and of log-determinants."""
     yield x
     identities = [
-        np.broadcast_to(np.eye(*part.shape[-2:]) if len(part.shape) > 1 else 1, part.shape).ravel()
+        np.broadcast_to(
+            np.eye(part.shape[-2], part.shape[-1]) if len(part.shape) > 1 else 1, part.shape
+        ).ravel()
         for part in problem.unknowns.parts
     ]
     side = np.eye(round(len(x) ** 0.5)).ravel()

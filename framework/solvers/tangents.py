@@ -1,13 +1,18 @@
 """What an iterate shows of each term: a line that lies below it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import add
 
 import numpy as np
 
-from ..arrays import Array, inner, norm
+from ..arrays import Array, flat, inner, norm
 from ..problem import Problem
+from ..prox.affine_set import AffineSet
 from ..term import Term
+from .splitting import kept_equations
+from .state import State
 
 # The prox that finds a subgradient near a given vector may move z by this multiple of its size.
 _REACH = 100
@@ -58,14 +63,14 @@ class Tangent:
 
     def gauge(self, dual: Array) -> float:
         """Return the factor that ``dual`` must be divided by to be the slope of a line below g."""
-        return max(self.term.function.gauge(dual / (self.term.weight or 1)), 1.0)
+        return max(float(self.term.function.gauge(dual / (self.term.weight or 1))), 1.0)
 
     def proved_height(self, dual: Array) -> float:
         """Return ⟨y, Kx⟩ − g*(y) for another slope y, or −∞ if that is not known to be finite."""
         conjugate = self.term.function.conjugate(dual / (self.term.weight or 1))
         if conjugate is None or not np.isfinite(conjugate):
             return self.height if dual is self.dual else -np.inf
-        return inner(dual, self.image) - self.term.weight * conjugate
+        return inner(dual, self.image) - self.term.weight * float(conjugate)
 
     def estimated_height(self, dual: Array, size: float) -> tuple[float, Array]:
         """Estimate `proved_height` by the prox alone, and return the part of y left unmatched.
@@ -91,3 +96,63 @@ class Tangent:
         line = Tangent(term, self.image, near, dual)
         found = line.height - inner(np.abs(left), reach)
         return (found if found > best else best), left
+
+
+@dataclass(frozen=True)
+class Iterate:
+    """x with the tangents of the loss and of the terms, and each one's Kᵀy.
+
+    Linear equations on x itself have no tangent: x is projected on them instead.
+    """
+
+    x: Array
+    losses: Sequence[Tangent]
+    terms: Sequence[Tangent]
+    numbers: Sequence[int]
+    """Of the terms, among the problem's."""
+    forces: Sequence[Array]
+    equations: AffineSet | None
+
+    @classmethod
+    def of(cls, problem: Problem, state: State) -> "Iterate":
+        """Evaluate an engine's state."""
+        if not len(state.splits) == len(state.duals) == len(problem.terms):
+            raise ValueError("The engine's State needs a split and a dual for each term.")
+        kept, equations = kept_equations(problem)
+        x = flat(state.x).copy() if equations is None else equations.project(flat(state.x))
+        smooth = problem.loss.terms
+        images, gradient = state.loss_parts or ([term.operator.times(x) for term in smooth], None)
+        losses = [Tangent.of_smooth(*pair) for pair in zip(smooth, images, strict=True)]
+        terms = {
+            n: Tangent(term, term.operator.times(x), flat(state.splits[n]), flat(state.duals[n]))
+            for n, term in enumerate(problem.terms)
+            if n != kept and term.weight and term.operator.shape[0]
+        }
+        pulling = [*terms.values(), *(losses if gradient is None else ())]
+        forces = [tangent.term.operator.transpose_times(tangent.dual) for tangent in pulling]
+        forces += [] if gradient is None else [gradient]
+        return cls(x, losses, list(terms.values()), list(terms), forces or [0 * x], equations)
+
+    @property
+    def tangents(self) -> list[Tangent]:
+        """The loss's and then the terms'."""
+        return [*self.losses, *self.terms]
+
+    @cached_property
+    def residual(self) -> Array:
+        """The sum r = Σ Kᵀy."""
+        return reduce(add, self.forces)
+
+    @cached_property
+    def height(self) -> float:
+        """The lower bound on the optimum that would hold if r were zero."""
+        return sum(tangent.height for tangent in self.tangents)
+
+    @property
+    def size(self) -> float:
+        """About the magnitude of the objective."""
+        return abs(self.height)
+
+    def free(self, force: Array) -> Array:
+        """Return the part of a force that the equations do not take up."""
+        return force if self.equations is None else self.equations.tangent(force)
