@@ -23,6 +23,11 @@ from .persistence import load_model as load_model
 from .persistence import save_model as save_model
 from .pipeline.fusion import FusionPath as FusionPath
 from .pipeline.fusion import fusion_path as fusion_path
+from .pipeline.gate import SoftmaxGate as SoftmaxGate
+from .pipeline.local_model import LocalModel as LocalModel
+from .pipeline.markov import MarkovChain as MarkovChain
+from .pipeline.priors import Prior as Prior
+from .pipeline.procedure import fit_mixture as fit_mixture
 from .regression.estimator import PWARegressor as PWARegressor
 from .regression.fused.estimator import FusedRegression as FusedRegression
 from .specs.affine_subspace import affine_subspace_problem as affine_subspace_problem

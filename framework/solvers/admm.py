@@ -1,7 +1,7 @@
 """The alternating direction method of multipliers."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count
 from math import inf
@@ -11,13 +11,14 @@ import numpy as np
 
 from ..arrays import Array
 from ..linalg.costs import Budget
+from ..linalg.fourier import Fourier
 from ..linalg.systems import Systems
 from ..losses.base import Loss
 from ..operators.identity import Identity
 from ..problem import BlockProblem, Problem
 from ..term import Term
 from .blocks import block_states
-from .curvature import energy, has_curvature
+from .curvature import energy, has_curvature, is_known
 from .halpern import Halpern
 from .penalties import Balance, Penalties
 from .splitting import Splitting, is_denoising
@@ -96,13 +97,14 @@ class ADMM:
         splitting, convex = penalties.splitting, penalties.splitting.problem.convex
         (x, z, y), alpha = penalties.take_start(), self.relaxation if convex else 1.0
         image, u, halpern = splitting.apply(x), y / penalties.rho, None
+        damps = convex and self.rho is None and penalties.balance.by_rows
         del y
         for iteration in count(1):
             x = penalties.x_step(x, splitting.adjoint(penalties.rho * (image - z + u)))
             image = splitting.apply(x)
             yield splitting.state(x, partial(_unrelaxed, penalties, image, u), penalties.memory)
             v = alpha * (image - z) + z + u
-            if convex and iteration > _PLAIN_ITERATIONS and self.rho is None:
+            if damps and iteration > _PLAIN_ITERATIONS:
                 halpern = halpern or Halpern(z + u)
                 (v,) = halpern.advance(v, rho=penalties.rho)
             z = splitting.prox(v, penalties.steps)
@@ -138,6 +140,11 @@ class ADMM:
         systems = Systems(
             problem.size, splitting.equations, budget=budget, factorises=self.linear_solver != "cg"
         )
+        if self.linear_solver == "auto" and splitting.equations is None:
+            operators = [term.operator for term in (*splitting.loss.terms, *splitting.terms)]
+            if is_known(splitting.loss) and (fourier := Fourier.of(operators, problem.shape)):
+                balance = replace(_BALANCE, by_rows=False)
+                return Penalties(splitting, balance, start, systems, fourier.invert, self.rho), True
         penalties = Penalties(splitting, _BALANCE, start, systems, systems.exact, self.rho)
         if self.linear_solver == "direct" and not systems.factorises:
             raise EngineMismatchError(

@@ -16,7 +16,7 @@ from .curvature import is_known
 from .dual_ascent import DualAscent, Flows
 from .forward_backward import has_direct_prox
 from .interior_costs import interior_cost, refusal
-from .interior_point import InteriorPoint
+from .interior_point import InteriorPoint, is_interior_memory
 from .primal_dual import PrimalDual
 from .proximal_gradient import ProximalGradient
 from .splitting import entries_of, is_denoising
@@ -87,8 +87,10 @@ def _with_interior_point(problem: Problem, start: State) -> Iterator[State]:
     )
     cost = cache(lambda: interior_cost(problem) / sweep)
     first_order = _first_order(problem, start)
-    is_own = type(start.memory).__module__ == InteriorPoint.__module__
-    if not (is_own or (_is_polyhedral(problem) and cost() < _POLYHEDRAL_ITERATIONS)):
+    is_cheaper = is_interior_memory(start.memory) or (
+        _is_polyhedral(problem) and cost() < _POLYHEDRAL_ITERATIONS
+    )
+    if not is_cheaper:
         yield from islice(first_order, _TYPICAL_ITERATIONS)
         yield from islice(first_order, max(int(min(cost(), 1e18)) - _TYPICAL_ITERATIONS, 0))
     if not refusal(problem):
@@ -117,20 +119,19 @@ def _has_small_hessian(problem: Problem) -> bool:
     )
 
 
-def _first_order(problem: Problem, start: State) -> Iterator[State]:
-    if not _has_small_hessian(problem) and has_direct_prox(problem):
-        yield from ProximalGradient().states(problem, start)
-    else:
-        yield from _factorising_when_worthwhile(problem, start)
+def _first_order(problem: Problem, state: State) -> Iterator[State]:
+    """Run an engine with no factor until it has cost as much as ADMM would, perhaps at once.
 
-
-def _factorising_when_worthwhile(problem: Problem, state: State) -> Iterator[State]:
-    """Run PrimalDual until it has cost about as much as ADMM would, which may be at once."""
-    matrix_free, sweeps = PrimalDual().states(problem, state), 0
-    while (factorised := _affordable_admm(problem, state, 2 * sweeps)) is None:
+    A single prox with a large Hessian is always given one trial.
+    """
+    is_direct = has_direct_prox(problem) and not _has_small_hessian(problem)
+    matrix_free = (ProximalGradient() if is_direct else PrimalDual()).states(problem, state)
+    factorised, sweeps = None if is_direct else _affordable_admm(problem, state, 0), 0
+    while factorised is None:
         for state in islice(matrix_free, max(sweeps, _FIRST_TRIAL)):
             sweeps += 1
             yield state
+        factorised = _affordable_admm(problem, state, 2 * sweeps)
     del matrix_free, state
     yield from factorised
 

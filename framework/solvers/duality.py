@@ -183,16 +183,14 @@ def _doubt(tangent: Tangent, dual: Array, left: Array, is_exacting: bool) -> flo
     """
     excess = tangent.gauge(dual) - 1
     if is_exacting:
-        return min(max(excess, _largest_share(left, tangent.dual)), 1) ** 2
+        sizes = np.maximum(np.abs(dual), 1e-9 * np.abs(tangent.dual))
+        shares = np.abs(left) / np.where(sizes > 0, sizes, np.inf)
+        return min(max(excess, float(shares.max())), 1) ** 2
     if tangent.term.function.is_constraint:
         return 0.0
     excess = max(excess, ratio(np.abs(left).max(), np.abs(dual).max()))
     shares = np.abs(tangent.dual * tangent.split)
     return min(excess, 1) ** 2 * (shares.max() / shares.sum() if shares.any() else 1) ** 0.5
-
-
-def _largest_share(part: Array, whole: Array) -> float:
-    return float(np.abs(part[whole != 0] / whole[whole != 0]).max(initial=0))
 
 
 def _leftover(at: Iterate, repair: Repair) -> float:

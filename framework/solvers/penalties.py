@@ -22,7 +22,7 @@ from .x_step import XStep
 
 _FIRST_REBALANCE, _FIRST_WARM_REBALANCE = 8, 32
 _MAX_FACTOR = 10.0
-_MAX_DRIFT, _MAX_URGENT = 1e12, 24
+_MAX_DRIFT = 1e12
 # Much above the loss's curvature, a first penalty would drown the loss in rounding.
 _MAX_FIRST_RATIO = 1000.0
 _LEAST_SHARE = 1e-14
@@ -40,6 +40,8 @@ class Balance:
     """The first penalty, over the term's own curvature."""
     travel: float
     """How far x should travel, over how far y does."""
+    by_rows: bool = True
+    """Whether the rows of a term may differ in their penalties, which a transform forbids."""
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,6 @@ class Penalties:
         self.splitting, self.balance, self.systems = splitting, balance, systems
         x, z, y = self.start = splitting.begin(start)
         self.due, self.anchor = _FIRST_REBALANCE, (x, y)
-        self.falling, self.n_urgent = np.zeros(len(splitting.terms), bool), 0
         self.x_step = XStep(splitting.loss, x, invert)
         self.key = self._key() if rho is None and self.x_step.is_quadratic else object()
         earlier = start.memory if isinstance(start.memory, Memory) else None
@@ -128,18 +129,12 @@ class Penalties:
             rounding = _ROUNDING**2 * inner(x, x) * rows.mean()
             travelled = self.balance.energy(term.operator, rows, moved) + rounding
             lead = ratio(push.sum(), travelled) ** 0.5
-            # Only a stiff enough penalty keeps a term stable that is not convex.
-            least = 1 / _MAX_FACTOR if term.function.convex else 1.0
+            # Only stiff enough penalties keep a problem stable that is not convex.
+            least = 1 / _MAX_FACTOR if self.splitting.problem.convex else 1.0
             factors.append(min(max(self.balance.travel * lead, least), _MAX_FACTOR))
-        limits = self.first_levels / _MAX_DRIFT**2, self.first_levels * _MAX_DRIFT
+        limits = self.first_levels / _MAX_DRIFT, self.first_levels * _MAX_DRIFT
         self.levels = np.clip(self.levels * np.nan_to_num(factors, nan=1.0), *limits)
-        # A level that is still far out is corrected again soon, which can happen only so often.
-        falling = np.array(factors) <= 1 / _MAX_FACTOR
-        is_urgent = (
-            falling & self.falling & (self.levels > limits[0])
-        ).any() and self.n_urgent < _MAX_URGENT
-        self.falling, self.n_urgent = falling, self.n_urgent + is_urgent
-        self.due, self.anchor = self.due + (_FIRST_REBALANCE if is_urgent else self.due), (x, y)
+        self.due, self.anchor = 2 * self.due, (x, y)
         self._shape(x, z)
 
     def fix(self, rho: float, x: Array) -> None:
@@ -147,8 +142,10 @@ class Penalties:
         self._store([np.array([rho])] * len(self.levels), x)
 
     def _shape(self, x: Array, z: Array) -> None:
-        pairs = zip(self.splitting.each(z), self.levels, strict=True)
-        self._store([_row_penalties(term, part, level) for (term, part), level in pairs], x)
+        by_row = self.balance.by_rows
+        pairs = zip(self.splitting.each(z if by_row else 0 * z), self.levels, strict=True)
+        rows = [_row_penalties(term, part, level) for (term, part), level in pairs]
+        self._store(rows if by_row else [rho.mean(keepdims=True) for rho in rows], x)
 
     def _store(self, rows: list[Array], x: Array, inverse: Inverse | None = None) -> None:
         pairs = list(zip(self.splitting.terms, rows, strict=True))
