@@ -30,7 +30,7 @@ def dense_inverse(
     """
     diagonal = np.diagonal(gram.blocks[0])
     lengths = np.sqrt(np.where(diagonal > 0, diagonal, 1))
-    basis = _whitening(gram.blocks[0] / lengths / lengths[:, None])
+    basis = whitening(gram.blocks[0] / lengths / lengths[:, None])
     is_accurate = np.abs(basis).max() ** 2 * _RESOLUTION < 1e-4
     basis /= lengths[:, None]
     if parts and not is_accurate and len(basis) <= _MAX_SECOND_PASS:
@@ -40,7 +40,7 @@ def dense_inverse(
     return lambda right: flat(basis @ (basis.T @ right.reshape(len(basis), -1)))
 
 
-def _whitening(matrix: Array) -> Array:
+def whitening(matrix: Array) -> Array:
     """Return B with BᵀMB = I, for M plus the least ridge that lets it factorise."""
     for ridge in _RESOLUTION * 100.0 ** np.arange(8):
         with suppress(np.linalg.LinAlgError):
