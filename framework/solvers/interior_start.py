@@ -4,7 +4,7 @@ import numpy as np
 
 from ..arrays import Array, inner, norm
 from .cones import Cone, Orthant, SecondOrder
-from .curvature import energy, is_quadratic
+from .curvature import is_quadratic
 from .newton import Newton, backtrack
 
 
@@ -39,8 +39,10 @@ def centred_start(newton: Newton, x: Array) -> tuple[Array, Array, list[Cone]]:
     """Fit the rows by least squares, and centre the cones at the scale of what is left."""
     form, scales, count = newton.form, newton.scaling.rows, len(newton.form.lower)
     operator, loss, n_rows = form.operator, form.loss, max(len(scales), 1)
-    parts, is_curved = [*newton.hessian, (operator, scales)], newton.scaling.is_curved
-    inverse = newton.invert(parts)
+    inverse, is_curved = (
+        newton.invert([*newton.hessian, (operator, scales)]),
+        newton.scaling.is_curved,
+    )
 
     def violations(r: Array) -> Array:
         met = np.where(r[:count] > 0, form.upper, form.lower) == 0
@@ -50,7 +52,7 @@ def centred_start(newton: Newton, x: Array) -> tuple[Array, Array, list[Cone]]:
     gradient = loss.grad(x)
     dx = -inverse(pull + gradient * is_curved)
     if not is_quadratic(loss):
-        dx *= backtrack(loss, x, gradient, dx, 1.0, energy(parts, dx))
+        dx *= backtrack(loss, x, gradient, dx, 1.0, newton.energy(dx))
     x = x + dx
     r, gradient, roots = operator.times(x) - form.centre, loss.grad(x), np.sqrt(scales)
 

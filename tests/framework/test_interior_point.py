@@ -121,8 +121,8 @@ def test_no_cone_at_all(terms):
 @pytest.mark.parametrize(
     ("term", "message"),
     [
-        (pf.Term(pf.Nuclear(1.0)), "Nuclear"),
-        (pf.Term(pf.L1(1.0), pylops.CausalIntegration((20, 20))), "no matrix"),
+        (pf.Term(pf.Nuclear((20, 20))), "Nuclear"),
+        (pf.Term(pf.L1(1.0), pylops.CausalIntegration(400)), "no matrix"),
     ],
 )
 def test_refusals_name_the_term(term, message):

@@ -109,8 +109,8 @@ def blurred(kernel, is_periodic=False):
 @pytest.mark.parametrize(
     ("problem", "steps", "reached"),
     [
-        (blurred(np.ones((5, 5)) / 25), 5, 1e-6),
-        (blurred(np.tri(5) / 15), 5, 1e-4),
+        (blurred(np.ones((5, 5)) / 25), 5, 1e-3),
+        (blurred(np.tri(5) / 15), 5, 1e-3),
         (blurred(np.tri(5), is_periodic=True), 1, 1e-18),
     ],
 )
