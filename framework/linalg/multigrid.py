@@ -96,8 +96,8 @@ class Multigrid:
 
     def _sweep(self, right: Array, triangle: Any, x: Array, forward: bool) -> None:
         def sweep(start: int, stop: int) -> None:
-            ends = self.ranges[start], self.ranges[stop]
-            self.blocks.substitute(*ends[:: 1 if forward else -1], right, triangle, x, x)
+            first, last = (start, stop) if forward else (stop, start)
+            self.blocks.substitute(self.ranges[first], self.ranges[last], right, triangle, x, x)
 
         count = len(self.ranges) - 2
         if not forward:

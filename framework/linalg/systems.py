@@ -30,6 +30,9 @@ Inverse: TypeAlias = Callable[[Array], Array]
 # tolerance keeps tightening.
 _CG_TOLERANCE = 0.02
 _CG_MAX_STEPS = 200
+# Multigrid is weak where the blocks far outweigh the links. So once a solve has needed more
+# matrices than usual, each further one makes a factorisation this many times as attractive.
+_USUAL_BUILDS, _IMPATIENCE = 4, 3.0
 
 
 def bounded_gram(operator: Operator, weights: Array) -> Gram:
@@ -61,7 +64,8 @@ class Analysis:
     def __init__(self, gram: Gram) -> None:
         self.shape, self.orderings = gram.blocks.shape, Orderings(gram.n_nodes, gram.pairs)
         self.supernodes: Supernodes | None = None
-        self.prefers_multigrid = False
+        self.least_cost = 0.0
+        """A factorisation is not considered again until it has more than this to beat."""
         is_banded = self.orderings.is_banded(gram.block_size)
         self.band = Band(gram, self.orderings.band[0]) if is_banded else None
 
@@ -84,6 +88,7 @@ class Systems:
     """Whether `exact` does without conjugate gradients."""
     ridge: float = RIDGE
     _kept: tuple[Operator, Array, Gram] | None = field(default=None, init=False, repr=False)
+    _n_builds: int = field(default=0, init=False, repr=False)
     _unknowns: dict[int, "Systems"] = field(default_factory=dict, init=False, repr=False)
 
     def exact(self, parts: Sequence[Part]) -> Inverse:
@@ -161,20 +166,20 @@ class Systems:
         analysis, budget = self._analysis(gram), self.budget
         if analysis.band:
             return BandCholesky(gram, analysis.band, self.ridge).solve
-        can_cycle = cycles and not analysis.supernodes and budget.least_sweeps < np.inf
-        cycling = budget.cycling(gram, self.size) if can_cycle and is_laplacian(gram) else np.inf
-        if not analysis.supernodes and not (analysis.prefers_multigrid and cycling < np.inf):
-            sweeping = budget.sweeping(gram, self.size, analysis.orderings)
-            pattern = budget.pattern(gram, self.size, analysis.orderings, min(sweeping, cycling))
-            if pattern is not None:
-                analysis.supernodes = Supernodes(pattern, gram.block_size)
-            elif cycling < sweeping:
-                analysis.prefers_multigrid = True
-            else:
-                return None
-        if analysis.supernodes:
-            return SparseCholesky(gram, analysis.supernodes, self.ridge).solve
-        return self._multigrid(gram)
+        if not analysis.supernodes:
+            sweeping = cycling = np.inf
+            if not self._n_builds:
+                sweeping = budget.sweeping(gram, self.size, analysis.orderings)
+            if cycles and budget.least_sweeps < np.inf and is_laplacian(gram):
+                cycling, self._n_builds = budget.cycling(gram, self.size), self._n_builds + 1
+            rival = min(sweeping, cycling) * _IMPATIENCE ** max(self._n_builds - _USUAL_BUILDS, 0)
+            if rival > analysis.least_cost:
+                pattern = budget.pattern(gram, self.size, analysis.orderings, rival)
+                analysis.supernodes = Supernodes(pattern, gram.block_size) if pattern else None
+                analysis.least_cost = 2 * rival
+            if not analysis.supernodes:
+                return self._multigrid(gram) if cycling < sweeping else None
+        return SparseCholesky(gram, analysis.supernodes, self.ridge).solve
 
     def _multigrid(self, gram: Gram) -> Inverse:
         def direct(coarse: Gram) -> Inverse | None:
@@ -183,7 +188,9 @@ class Systems:
             size, budget = self.size // gram.n_nodes * coarse.n_nodes, Budget(ITERATIONS_PER_FACTOR)
             orderings = Orderings(coarse.n_nodes, coarse.pairs)
             pattern = budget.pattern(coarse, size, orderings, budget.cycling(coarse, size))
-            return pattern and SparseCholesky(coarse, Supernodes(pattern, gram.block_size)).solve
+            if pattern is None:
+                return None
+            return SparseCholesky(coarse, Supernodes(pattern, gram.block_size)).solve
 
         return Multigrid(gram, self._analysis(gram).orderings.band[0], direct)
 

@@ -94,10 +94,8 @@ class Orthant(_Cone):
 
     def kinks(self, earlier: Any) -> Array:
         """Find the rows that tend to zero: since this earlier point, s fell faster than λ."""
-        return (
-            np.bincount(self.rows, self.s * earlier.lam > self.lam * earlier.s, self.place.stop)
-            == 0
-        )
+        stays = self.s * earlier.lam > self.lam * earlier.s
+        return np.asarray(np.bincount(self.rows, stays, self.place.stop) == 0)
 
 
 @dataclass
@@ -182,7 +180,8 @@ class SecondOrder(_Cone):
         n, tail = self.degree, sign * self.w[self.degree :]
         along = self._sum(tail * v[n:])
         rows = v[n:] + (v[:n] + along / (1 + self.w[:n]))[self.groups] * tail
-        return np.concatenate([self.w[:n] * v[:n] + along, rows]) * self._spread(self.eta**sign)
+        head = self.w[:n] * v[:n] + along
+        return np.asarray(np.concatenate([head, rows]) * self._spread(self.eta**sign))
 
     def _determinant(self, v: Array) -> Array:
         head, length = v[: self.degree], np.sqrt(self._sum(v[self.degree :] ** 2))
