@@ -1,8 +1,9 @@
 """Differences along the edges of a graph."""
 
 from collections.abc import Hashable, Sized
-from functools import cached_property
+from functools import cached_property, reduce
 from math import prod
+from operator import iadd
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,10 @@ from ..rows import row_norms
 from ..threads import compiled, in_chunks, unrolled
 from .base import Operator
 from .gram import Gram
-from .matrix import group_means, on_columns, sparse_times
+from .matrix import group_means, on_columns
+
+# Each share of the edges is scattered into an array of its own, so there are only a few.
+_SCATTERS = 2
 
 
 class Differences(Operator):
@@ -42,22 +46,16 @@ class Differences(Operator):
         super().__init__((self.graph.n_nodes, width), (self.graph.n_edges, width))
 
     @cached_property
-    def _incidence(self) -> Any:
-        """Nodes by edges. Gathering through it lets threads share the adjoint without a lock."""
-        n_edges = self.graph.n_edges
-        signs = np.tile([1.0, -1.0], n_edges)
-        offsets = np.arange(0, 2 * n_edges + 1, 2, dtype=np.int32)
-        layout = signs, self.graph.edges.ravel(), offsets
-        return sp.csc_array(layout, shape=(self.graph.n_nodes, n_edges)).tocsr()
-
-    @cached_property
     def key(self) -> Hashable:
         """The edges and the shape."""
         return "differences", self.dims, digest(self.graph.edges)
 
     def tosparse(self) -> Any:
         """Return the matrix."""
-        return on_columns(self._incidence.T, self.width)
+        edges = self.graph.edges
+        layout = np.tile([1.0, -1.0], len(edges)), edges.flatten(), 2 * np.arange(len(edges) + 1)
+        incidence = sp.csr_array(layout, shape=(len(edges), self.graph.n_nodes))
+        return on_columns(incidence.sorted_indices(), self.width)
 
     def times(self, x: Array) -> Array:
         """Return Kx."""
@@ -68,7 +66,9 @@ class Differences(Operator):
 
     def transpose_times(self, y: Array) -> Array:
         """Return Kᵀy."""
-        return sparse_times(self._incidence, y, self.width)
+        arguments = self.graph.edges.view(np.uint32), flat(y), unrolled(self.width), self.shape[1]
+        sums = in_chunks(_scatter, _SCATTERS, *arguments, cost=self.shape[0] // _SCATTERS)
+        return reduce(iadd, sums)
 
     def for_shape(self, shape: tuple[int, ...]) -> "Differences":
         """Put each row of the unknown on a node, or each entry if the nodes are that many."""
@@ -100,3 +100,15 @@ def _subtract(start: int, stop: int, edges: Indices, x: Array, row: Sized, out: 
         first, second = edges[edge, 0] * width, edges[edge, 1] * width
         for c in range(width):
             out[np.uintp(edge * width + c)] = x[np.uintp(first + c)] - x[np.uintp(second + c)]
+
+
+@compiled
+def _scatter(start: int, stop: int, edges: Indices, y: Array, row: Sized, size: int) -> Array:
+    width, sums = len(row), np.zeros(size)
+    for edge in range(max(len(edges) * start // _SCATTERS, 0), len(edges) * stop // _SCATTERS):
+        first, second = edges[edge, 0] * width, edges[edge, 1] * width
+        for c in range(width):
+            value = y[np.uintp(edge * width + c)]
+            sums[np.uintp(first + c)] += value
+            sums[np.uintp(second + c)] -= value
+    return sums
