@@ -17,7 +17,7 @@ def large_solve(_=None):
     """Large enough that every kernel is cut into chunks."""
     X = np.random.default_rng(0).normal(size=(30_000, 2))
     problem = pwa_problem(X, np.abs(X[:, 0]), pf.knn_graph(X, 8), 0.1)
-    return pf.solve(problem, pf.PrimalDual(), tol=1.0).x
+    return pf.solve(problem, pf.PrimalDual(), callback=lambda n_iter, _: n_iter == 10).x
 
 
 @pytest.fixture(scope="module")
