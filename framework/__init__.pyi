@@ -59,6 +59,7 @@ from .prox.piecewise_linear import PiecewiseLinear as PiecewiseLinear
 from .prox.shifted import Shifted as Shifted
 from .prox.smooth import Smooth as Smooth
 from .prox.stiefel import Stiefel as Stiefel
+from .sharded.engine import Sharded as Sharded
 from .solvers.admm import ADMM as ADMM
 from .solvers.check import check_engine as check_engine
 from .solvers.douglas_rachford import DouglasRachford as DouglasRachford

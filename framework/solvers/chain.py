@@ -14,7 +14,7 @@ from ..prox.base import Prox
 from ..term import Term
 from ..threads import compiled
 from .edges import EdgeNorms, diagonal_curvature
-from .state import Engine, EngineMismatchError, LazyState, State
+from .state import Engine, EngineMismatchError, Gap, LazyState, State
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Chain:
             dual, residual = variation.dual(x, -problem.loss.grad(x))
             split = operator.times(x)
             proof = problem.loss(x) + inner(dual, split), inner(residual, residual / masses) / 2
-            yield State(x, [split], [dual], due=True, gap=proof)
+            yield State(x, [split], [dual], due=True, gap=Gap(*proof))
             return
 
         def in_own_terms(state: State) -> tuple[list[Array], list[Array]]:

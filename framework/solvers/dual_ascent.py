@@ -17,7 +17,7 @@ from ..problem import Problem
 from ..term import Term
 from ..threads import compiled, unrolled
 from .edges import EdgeNorms, diagonal_curvature
-from .state import EngineMismatchError, State
+from .state import EngineMismatchError, Gap, State
 
 # A step of ½ would level an edge's ends, but with momentum it is unstable.
 _STEP = 0.42
@@ -120,7 +120,7 @@ class DualAscent:
             dual = norms.to_dual(flows[0].take(layout.places, axis=0).ravel())
             memory = Flows(layout, before, (term.weight, dual))
             proof = objective / curvature, gap / curvature
-            yield State(x, [term.operator.times(x)], [dual], memory, due or None, gap=proof)
+            yield State(x, [term.operator.times(x)], [dual], memory, due or None, gap=Gap(*proof))
 
 
 def _curvature(problem: Problem) -> float:

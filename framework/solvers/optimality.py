@@ -56,10 +56,8 @@ class OptimalityTest:
 
     def __call__(self, iteration: int, state: State, is_last: bool = False) -> Assessment:
         """Assess the state after this many iterations: in full if it is near the end."""
-        if state.gap is not None:
-            objective, gap = state.gap
-            if (error := ratio(max(gap, 0), abs(objective - gap))) <= self.tol:
-                return Assessment(state.x, objective, error, 0.0, 0.0, proved=True)
+        if (gap := state.gap) is not None and gap.error <= self.tol and gap.proved >= self.prove:
+            return Assessment(state.x, gap.objective, gap.error, 0.0, 0.0, gap.proved)
         self.iteration, at = iteration, Iterate.of(self.problem, state)
         if not np.isfinite(at.height + norm(at.residual)):
             return Assessment(at.x)

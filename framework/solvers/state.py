@@ -3,9 +3,22 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
-from ..arrays import Array
+from ..arrays import Array, ratio
+
+
+class Gap(NamedTuple):
+    """The objective at a feasible x, and its distance from a lower bound on the optimum."""
+
+    objective: float
+    gap: float
+    proved: bool = True
+
+    @property
+    def error(self) -> float:
+        """The gap relative to the optimum."""
+        return ratio(max(self.gap, 0), max(abs(self.objective) - self.gap, 0))
 
 
 @dataclass(frozen=True)
@@ -26,8 +39,8 @@ class State:
         Whether to test this state for convergence. By default the driver decides.
     loss_parts : (sequence of ndarray, ndarray), optional
         Ax for each term of the loss, and the loss's gradient, if the engine has them at hand.
-    gap : (float, float), optional
-        The objective at a feasible x and a duality gap, if the engine has them at hand.
+    gap : Gap, optional
+        The objective and a duality gap, if the engine has them at hand.
     tol : float
         On the starting state, the tolerance of the solve.
 
@@ -44,7 +57,7 @@ class State:
     memory: Any = None
     due: bool | None = None
     loss_parts: tuple[Sequence[Array], Array] | None = None
-    gap: tuple[float, float] | None = None
+    gap: Gap | None = None
     tol: float = 1e-5
 
 

@@ -1,0 +1,1 @@
+"""Solving one graph problem on the workers of a Dask cluster."""
