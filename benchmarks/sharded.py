@@ -34,6 +34,7 @@ def peak():
 
 def warm_up():
     pf.solve(three_modes(3000))
+    Path("/proc/self/clear_refs").write_text("5")  # Resets the peak to the present size.
     return peak()
 
 

@@ -46,7 +46,8 @@ class Sharded:
     >>> from proxfuse import L1, Differences, LeastSquares, Term, chain_graph, solve
     >>> fused = Term(L1(2.0), Differences(chain_graph(4)))
     >>> problem = Problem(4, LeastSquares(None, [0.0, 0.2, 5.0, 5.2]), [fused])
-    >>> with Client(processes=False, dashboard_address=None, host="127.0.0.1") as client:
+    >>> local = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": None}
+    >>> with Client(processes=False, **local) as client:
     ...     solve(problem, Sharded(client, n_parts=2)).x.round(1)
     array([0.6, 0.6, 4.6, 4.6])
     """

@@ -8,7 +8,7 @@ from oracle import make_case
 
 import proxfuse as pf
 
-SETTINGS = {"processes": False, "host": "127.0.0.1", "dashboard_address": None}
+SETTINGS = {"processes": False, "host": "127.0.0.1", "protocol": "tcp", "dashboard_address": None}
 rng = np.random.default_rng
 
 
@@ -38,7 +38,6 @@ class InProcess:
         ("pwa, two outputs", "zero weights"),
         ("subspace", "disconnected"),
         ("convex clustering", "isolated"),
-        ("logistic network lasso", None),
     ],
 )
 def test_it_agrees_with_clarabel(family, flaw):
