@@ -10,14 +10,14 @@ from ..lags import Lags
 from ..records import Records
 from .ensemble import distilled
 from .folds import Candidate, Folds, Structure
-from .model import Dynamics, poles
+from .model import Dynamics, radius
 from .objective import Objective, Target
 from .residuals import SIGNIFICANCE, residuals_of, whiteness
-from .search import Search, best
-from .training import FREE_RUN
+from .search import MARGIN, Search, best
+from .training import FREE_RUN, Trainer
 
-# A held-out fit below this many per cent is of no use.
-USELESS = 30.0
+# A held-out fit, in per cent, is of no use below the first figure and good above the second.
+USELESS, GOOD = 30.0, 60.0
 # Where no free run is of use, models are judged by predictions of up to this many steps.
 _HORIZON = 8
 # Steps × samples of the last refinement stay within this budget. A long record needs few steps,
@@ -25,6 +25,8 @@ _HORIZON = 8
 _BUDGET, _TOL = 600_000, 1e-3
 # An ensemble's median weighs as much as this many samples of the record.
 _MEDIAN_SAMPLES = 3000
+# The lengths of the runs that lead from one-step errors to a free run.
+_LADDER = (8, 64, 512)
 
 
 class Fit(NamedTuple):
@@ -48,7 +50,7 @@ def fitted(search: Search, grid: Sequence[Lags], records: Records) -> Fit:
     for horizon in (None, _HORIZON, 1)[not records.inputs :]:
         search = replace(search, folds=replace(search.folds, horizon=horizon))
         arx = search.arx(grid)
-        if horizon is None and any(_is_unstable(candidate, search.folds) for candidate in arx):
+        if horizon is None and _is_unstable(arx, search.folds):
             continue
         if horizon == _HORIZON and best(arx).fit < USELESS:
             continue
@@ -58,12 +60,13 @@ def fitted(search: Search, grid: Sequence[Lags], records: Records) -> Fit:
     return Fit(search, arx, candidates, winner, *_refitted(search, winner, records))
 
 
-def _is_unstable(arx: Candidate, folds: Folds) -> bool:
-    """Tell whether an ARX model is right, as its errors are white, and doubles them in a fold."""
-    lags, length = arx.structure.lags, len(folds.samples) / len(arx.models)
-    radii = (np.abs(poles(model.laws[0], lags.n_fed)).max(initial=0) for model in arx.models)
-    return all(radius > 2 ** (1 / length) for radius in radii) and (
-        min(whiteness(residuals_of(arx.models[0], folds.runs(lags)))) > SIGNIFICANCE
+def _is_unstable(arx: list[Candidate], folds: Folds) -> bool:
+    """Tell whether no ARX model simulates well, and one with white errors doubles them in a fold."""
+    limit = 2 ** (len(folds.numbers) / len(folds.samples))
+    return best(arx).fit < GOOD and any(
+        all(radius(model.laws[0], c.structure.lags.n_fed) > limit for model in c.models)
+        and min(whiteness(residuals_of(c.models[0], folds.runs(c.structure.lags)))) > SIGNIFICANCE
+        for c in arx
     )
 
 
@@ -91,10 +94,32 @@ def _refitted(
             replace(objective, targets=targets).refined(model, n_steps, _TOL),
             objective,
         )
+    model = min(winner.models, key=objective)
+    options = [(trainer, model)]
     if (search.n_modes or 0) > 2:  # The hinges stay parallel.
-        objective = replace(objective, directions=objective.directions[-1:])
-    model = objective.refined(min(winner.models, key=objective), n_steps, _TOL)
-    if folds.horizon is None:  # So few hinges cannot learn the initial state of one long run.
-        free_run = replace(objective, targets=trainer.objective((FREE_RUN,)).targets)
-        model = free_run.refined(model, n_steps, _TOL)
-    return structure, model, objective
+        options = [(replace(trainer, directions=trainer.directions[-1:]), model)]
+    elif not folds.switch_on:
+        options.append(_on_fewer_signals(trainer, structure.lags, model))
+    # So few hinges cannot learn the initial state of one long run.
+    whole = trainer.with_prior(() if folds.horizon else (FREE_RUN,))
+    fits = [replace(whole, directions=t.directions).refined(m, n_steps, _TOL) for t, m in options]
+    best_fit = int(whole(fits[-1]) < whole(fits[0]) + 2 * MARGIN) * (len(fits) - 1)
+    return structure, fits[best_fit], replace(objective, directions=options[best_fit][0].directions)
+
+
+def _on_fewer_signals(trainer: Trainer, lags: Lags, model: Dynamics) -> tuple[Trainer, Dynamics]:
+    """Fit the hinges afresh, on only the signals that have the largest weight in one of them.
+
+    Long runs barely show where a sharp kink lies. So it is placed by one-step errors, and followed
+    through ever longer runs.
+    """
+    kept = np.isin(lags.signals, lags.signals[np.abs(model.gates[:, :-1]).argmax(axis=1)])
+    normals = trainer.normals[~trainer.normals[:, :-1][:, ~kept].any(axis=1)]
+    trainer = replace(trainer, normals=normals, directions=trainer.directions[[*kept, True]])
+    first = replace(trainer, runs=trainer.runs.part(slice(FREE_RUN)))
+    model = replace(first, horizons=(1,)).first_hinges(model.size)
+    for horizon in _LADDER if trainer.horizons != (1,) else ():
+        cuts = (first.runs.cut(horizon, horizon * phase // 4) for phase in range(4))
+        objective = replace(first.objective(), targets=tuple(Target(cut, 1 / 4) for cut in cuts))
+        model = objective.refined(model, tol=_TOL)
+    return trainer, model

@@ -102,3 +102,8 @@ def poles(law: Array, n_fed: int) -> Array:
     """
     roots = np.linalg.eigvals(np.vstack([law[:, :n_fed], np.eye(n_fed)])[:n_fed]).astype(complex)
     return np.asarray(roots[np.argsort(-np.abs(roots), kind="stable")])
+
+
+def radius(law: Array, n_fed: int) -> float:
+    """Return the size of a law's largest pole."""
+    return float(np.abs(poles(law, n_fed)).max(initial=0))

@@ -57,8 +57,11 @@ class Runs:
         """Yield a few whole runs at a time."""
         starts = {edge - int(self.ages[edge]) for edge in range(0, len(self), _BATCH)}
         for start, stop in pairwise([*sorted(starts), len(self)]):
-            rows = slice(start, stop)
-            yield type(self)(self.regressors[rows], self.outputs[rows], self.ages[rows], self.n_fed)
+            yield self.part(slice(start, stop))
+
+    def part(self, rows: slice) -> Self:
+        """Return the samples of a slice that begins with a run."""
+        return type(self)(self.regressors[rows], self.outputs[rows], self.ages[rows], self.n_fed)
 
     def excited(self, rng: np.random.Generator, length: int, drives: Array) -> Self:
         """Return a run for each drive: a measured state, under the inputs of another time.

@@ -25,7 +25,7 @@ _PEER = 1.3
 # This many hinge structures are cross-validated.
 _FINALISTS = 2
 # A richer class of model must lower the error by this share, beyond one standard error.
-_MARGIN = 0.03
+MARGIN = 0.03
 # The limits of the search, unless n_modes or max_hinges is given.
 MAX_MODES, MAX_HINGES = 8, 10
 
@@ -103,7 +103,7 @@ class Search:
         pilots.sort(key=attrgetter("cost"))
         bar = min((c.cost for c in rivals if c.structure.kind in self.kinds), default=np.inf)
         found, large = [], []
-        for pilot in (c for c in pilots[:_FINALISTS] if c.cost < bar - _MARGIN):
+        for pilot in (c for c in pilots[:_FINALISTS] if c.cost < bar - MARGIN):
             trainers = [self.folds.trainer(pilot.structure, k) for k in self.folds.numbers]
             if pilot.size > 1 and not self.n_modes:
                 found.append(
@@ -139,15 +139,18 @@ class Search:
         fit = partial(Trainer.switched, settings=settings)
         models = run_jobs(fit, map(self.folds.trainer, structures), self.n_jobs)
         pilot = best(map(self._pilot, structures, models))
-        if rivals and (not pilot.size or pilot.cost > best(rivals).cost):
+        refined = replace(pilot.structure, is_refined=True)
+        if pilot.size and self.folds.horizon is None:
+            model = self.folds.trainer(refined).refined(pilot.models[0])
+            pilot = best([pilot, self._pilot(refined, model)])
+        if rivals and not (pilot.size and _beats(pilot, best(rivals))):
             return []
-        settings["max_modes"] = max(pilot.size + 1, self.n_modes or 0)
-        plain = self._validated(pilot.structure, partial(Trainer.switched, settings=settings))
+        fit = partial(fit, settings=settings | {"max_modes": max(pilot.size + 1, self.n_modes or 0)})
+        plain = self._validated(replace(refined, is_refined=False), fit)
         if self.folds.horizon:
             return [plain]
-        structure = replace(pilot.structure, is_refined=True)
-        models = [self.folds.trainer(structure, k).refined(m) for k, m in enumerate(plain.models)]
-        return [plain, self.folds.judged(structure, models)]
+        models = [self.folds.trainer(refined, k).refined(m) for k, m in enumerate(plain.models)]
+        return [plain, self.folds.judged(refined, models)]
 
     def _pilot(self, structure: Structure, model: Dynamics) -> Candidate:
         return self.folds.judged(structure, [model] * len(self.folds.numbers))
@@ -176,7 +179,7 @@ def _beats(rival: Candidate, simpler: Candidate) -> bool:
     folds, blocks = (simpler.costs(by_block) - rival.costs(by_block) for by_block in (False, True))
     means = folds.mean(axis=1) - folds.std(axis=1, ddof=1) / np.sqrt(folds.shape[1])
     medians = np.quantile(blocks, 0.5 - 0.5 / np.sqrt(blocks.shape[1]), axis=1)
-    return bool((np.maximum(means, medians) > _MARGIN).all())
+    return bool((np.maximum(means, medians) > MARGIN).all())
 
 
 def _promising(arx: list[Candidate]) -> list[Candidate]:

@@ -10,7 +10,7 @@ from proxfuse import Array
 
 from ...regression.estimator import PWARegressor
 from .growth import add_hinges
-from .model import Dynamics, poles
+from .model import Dynamics, radius
 from .objective import EXACT, Objective, Target
 from .runs import Runs
 
@@ -71,13 +71,13 @@ class Trainer:
         targets = tuple(Target(runs, 1 / len(cuts)) for runs in cuts)
         return Objective(targets, self.directions, _RIDGE / len(self.runs))
 
-    def with_prior(self) -> Objective:
+    def with_prior(self, horizons: tuple[int, ...] = ()) -> Objective:
         """Return the objective, plus a weak pull towards the linear model under harsh inputs.
 
         A record says nothing of other inputs, where a flexible model often runs away. The model may
         depart freely from the linear one by about as much as the plant does.
         """
-        objective = self.objective()
+        objective = self.objective(horizons)
         if self.horizons == (1,) or not self.has_prior:
             return objective
         harsh = self.runs.excited(self.rng, _PRIOR_LENGTH, _PRIOR_DRIVES)
@@ -119,15 +119,15 @@ class Trainer:
         """Return models of 2, 4, 6, … hinges, each grown from the last, while more are of use."""
         width, n_outputs = len(self.directions), self.runs.outputs.shape[1]
         most = min(most, self.runs.outputs.size // (_SAMPLES_PER_PARAMETER * width) - n_outputs)
-        path = [self.linear, self.first_hinges(min(max(most, 1), 2))]
-        while True:
+        path, useful = [self.first_hinges(min(max(most, 1), 2))], 1
+        # One step may fail by chance, so growth ends after two.
+        while path[-1].size < most and len(path) < useful + 2:
             # Fresh cuts at each step keep the model from learning one set of initial states.
             objective = self.with_prior()
-            if objective(path[-1]) > objective(path[-2]) - _WORTHWHILE and len(path) > 2:
-                return path[1:-1]
-            if path[-1].size >= most:
-                return path[1:]
             path.append(self._added(path[-1], objective, min(most - path[-1].size, 2)))
+            if objective(path[-1]) < objective(path[useful - 1]) - _WORTHWHILE * (len(path) - useful):
+                useful = len(path)
+        return path[:useful]
 
     def parallel_hinges(self, count: int) -> Dynamics:
         """Place hinges along one normal, so that they make exactly ``count`` + 1 cells."""
@@ -168,6 +168,5 @@ class Trainer:
     def _stable(self, model: Dynamics) -> Dynamics:
         """Shrink all the poles by one factor, until none is outside the unit circle."""
         n_fed, laws = self.runs.n_fed, model.laws.copy()
-        radius = np.abs(poles(laws[0], n_fed)).max(initial=1)
-        laws[..., :n_fed] /= radius ** (1 + np.arange(n_fed) // laws.shape[1])
+        laws[..., :n_fed] /= max(radius(laws[0], n_fed), 1) ** (1 + np.arange(n_fed) // laws.shape[1])
         return replace(model, laws=laws)

@@ -10,8 +10,8 @@ from ..delays import MAX_DELAY_SHARE
 from ..lags import Lags
 from ..orders import ORDERS
 from ..records import Records
-from .fitting import USELESS, Fit
-from .model import poles
+from .fitting import GOOD, USELESS, Fit
+from .model import radius
 from .residuals import SIGNIFICANCE, independence, residuals_of, whiteness
 from .runs import Runs
 from .search import MAX_HINGES, MAX_MODES
@@ -134,10 +134,10 @@ def brief(orders: tuple[int, ...]) -> int | tuple[int, ...]:
 def _failures(fit: Fit, records: Records) -> Iterator[str]:
     """Warn unless the fit is good, in free runs or on a plant that has no useful free run."""
     held_out, is_short = fit.winner.fit, bool(records.inputs and fit.search.folds.horizon)
-    is_stable = np.abs(poles(fit.model.laws[0], fit.structure.lags.n_fed)).max(initial=0) < 1
+    is_stable = radius(fit.model.laws[0], fit.structure.lags.n_fed) < 1
     if held_out < USELESS:
         yield f"The model explains little: its held-out fit is {held_out:.0f}%. {_REMEDIES}"
-    elif is_short and (is_stable if fit.model.size == 0 else held_out < 2 * USELESS):
+    elif is_short and (is_stable if fit.model.size == 0 else held_out < GOOD):
         yield f"The inputs explain little, so the model predicts but cannot simulate. {_REMEDIES}"
 
 
