@@ -5,6 +5,7 @@ Each function draws on the matplotlib axes ``ax``, or on new ones, and returns t
 
 from .corruption import plot_corruption
 from .groups import plot_groups
+from .hinges import plot_hinges, plot_sizes
 from .partition import plot_partition
 from .series import plot_residuals, plot_segments, plot_simulation
 from .solves import plot_convergence, plot_graph, plot_path
@@ -15,11 +16,13 @@ __all__ = [
     "plot_corruption",
     "plot_graph",
     "plot_groups",
+    "plot_hinges",
     "plot_partition",
     "plot_path",
     "plot_residuals",
     "plot_segments",
     "plot_separation",
     "plot_simulation",
+    "plot_sizes",
     "plot_subspaces",
 ]

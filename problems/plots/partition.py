@@ -56,7 +56,7 @@ def plot_partition(
         directions *= np.sign(directions[[0, 1], (directions != 0).argmax(axis=1)])[:, None]
         scatter(ax, samples @ directions.T, modes)
         _shade(ax, model.regions_, samples, modes, directions)
-        xlabel, ylabel = (_formula(direction, samples, names) for direction in directions)
+        xlabel, ylabel = (formula(direction, samples, names) for direction in directions)
         ax.set(xlabel=xlabel, ylabel=ylabel)
     ax.locator_params(nbins=6)
     ax.ticklabel_format(scilimits=(-3, 5))
@@ -135,7 +135,8 @@ def _clipped(corners: Array, excess: Array) -> Array:
     return np.reshape(kept, (-1, 2))
 
 
-def _formula(direction: Array, X: Array, names: list[str]) -> str:
+def formula(direction: Array, X: Array, names: list[str]) -> str:
+    """Write a weighted sum of the features, without the terms that hardly change it."""
     weights = np.abs(direction) * np.ptp(X, axis=0)
     kept = np.flatnonzero((weights >= _NEGLIGIBLE * np.ptp(X @ direction)) & (direction != 0))
     terms = []

@@ -12,29 +12,38 @@ from operator import methodcaller
 import numpy as np
 
 from ...parallel import run_jobs
-from .folds import Candidate, Folds, Structure, median
+from ..orders import common_samples
+from ..records import Records
+from .folds import Candidate, Structure, median, split
 from .model import Dynamics
 from .runs import Runs
+from .search import Search
 
-# The members are the two largest models of this many growths, each on cuts of its own.
-_GROWTHS = 8
-# They respond to runs of this length, with these factors on the recorded inputs.
+# The members are the two largest models of several growths, each on cuts of its own. A growth sees
+# at most this many samples. A longer record needs fewer growths.
+_SAMPLES, _FEWEST_GROWTHS, _MOST_GROWTHS = 10_000, 3, 8
+# The members respond to runs of this length, with these factors on the recorded inputs.
 _LENGTH, _DRIVES = 128, np.linspace(0.9, 1.35, 64)
 
 
 @np.errstate(all="ignore")
 def distilled(
-    folds: Folds, winner: Candidate, n_jobs: int | None
+    search: Search, winner: Candidate, records: Records
 ) -> tuple[Structure, Dynamics, Runs]:
     """Return the large member that best follows the median, and runs that hold the median."""
-    structures = list(islice(cycle(winner.peers), _GROWTHS))
+    samples, seed = common_samples(records, [s.lags for s in winner.peers]), search.folds.seed
+    folds = search.folds.on(split(samples, 5, np.random.default_rng(seed), _SAMPLES)[0])
+    count = min(_FEWEST_GROWTHS * _SAMPLES // len(folds.samples), _MOST_GROWTHS)
+    structures = list(islice(cycle(winner.peers), count))
     trainers = [folds.trainer(structure, -2 - draw) for draw, structure in enumerate(structures)]
     # The median needs no prior to stay bounded, and follows the plant better without one.
     trainers = [replace(trainer, has_prior=False) for trainer in trainers]
-    paths = run_jobs(methodcaller("hinge_path", winner.size), trainers, n_jobs)
+    paths = run_jobs(methodcaller("hinge_path", winner.size), trainers, search.n_jobs)
     members = [(s, model) for s, path in zip(structures, paths, strict=True) for model in path[-2:]]
+    length = folds.horizon or _LENGTH
+    drives = np.repeat(_DRIVES, _LENGTH // length)
     trials = {
-        s: folds.runs(s.lags).excited(np.random.default_rng(folds.seed), _LENGTH, _DRIVES)
+        s: folds.runs(s.lags).excited(np.random.default_rng(seed), length, drives)
         for s in winner.peers
     }
     responses = [trials[s].simulate(model)[1] for s, model in members]

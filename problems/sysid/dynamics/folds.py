@@ -1,8 +1,8 @@
 """Cross-validation in time: fit without a stretch of the record, then predict that stretch."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from dataclasses import dataclass, replace
+from typing import Literal, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -48,12 +48,15 @@ class Candidate:
         Root mean square errors on each block of each fold, in short runs and in long ones.
     peers : tuple of Structure
         If the errors are those of an ensemble of large hinge models, the structures that it spans.
+    pilot_cost : float
+        The cost of an ensemble's best pilot, which was fitted to all the folds.
     """
 
     structure: Structure
     models: tuple[Dynamics, ...]
     errors: Array
     peers: tuple[Structure, ...] = ()
+    pilot_cost: float = np.inf
 
     @property
     def size(self) -> int:
@@ -112,6 +115,10 @@ class Folds:
     def numbers(self) -> range:
         """The folds' numbers."""
         return range(self.labels.max() + 1)
+
+    def on(self, samples: Indices) -> Self:
+        """Return the same settings for other samples, as one fold."""
+        return replace(self, samples=samples, labels=np.zeros_like(samples))
 
     def runs(self, lags: Lags, fold: int | None = None) -> Runs:
         """Return the runs of one fold, or of all."""
@@ -172,8 +179,10 @@ def median(responses: Sequence[ArrayLike]) -> Array:
     return np.asarray(np.median(np.nan_to_num(responses, nan=np.inf), axis=0))
 
 
-def split(samples: Indices, n_folds: int, rng: np.random.Generator) -> tuple[Indices, Indices]:
-    """Return the samples that a search sees, and the fold of each.
+def split(
+    samples: Indices, n_folds: int, rng: np.random.Generator, most: int = _SEARCH_SAMPLES
+) -> tuple[Indices, Indices]:
+    """Return at most ``most`` samples for a search, and the fold of each.
 
     A short record is cut at a random place. A long one gives stretches spread evenly over it.
 
@@ -183,10 +192,10 @@ def split(samples: Indices, n_folds: int, rng: np.random.Generator) -> tuple[Ind
     array([600, 600, 600, 600, 600])
     """
     total, count = len(samples), n_folds * _STRETCHES_PER_FOLD
-    if total <= _SEARCH_SAMPLES:
+    if total <= most:
         turned = (np.arange(total) + rng.integers(total)) % total
         return samples, turned * min(n_folds, total) // total
-    length, spacing = _SEARCH_SAMPLES // count, total // count
+    length, spacing = most // count, total // count
     starts = spacing * np.arange(count) + rng.integers(spacing - length + 1)
     chosen = (starts[:, None] + np.arange(length)).ravel()
     return samples[chosen], np.repeat(np.arange(count) % n_folds, length)

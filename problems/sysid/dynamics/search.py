@@ -26,6 +26,8 @@ _PEER = 1.3
 _FINALISTS = 2
 # A richer class of model must lower the error by this share, beyond one standard error.
 MARGIN = 0.03
+# Overfitting a disturbance does not cut the error this many times.
+_UNEXPLAINED = 2.5
 # The limits of the search, unless n_modes or max_hinges is given.
 MAX_MODES, MAX_HINGES = 8, 10
 
@@ -89,11 +91,22 @@ class Search:
             if c.structure.kind in self.kinds and (jumps or c.size <= 2 or c.peers or self.n_modes):
                 key = jumps, c.size if jumps else min(c.size, 3), c.structure.is_refined
                 classes.setdefault(key, []).append(c)
-        winner, *richer = (best(classes[key]) for key in sorted(classes))
+        simplest, *richer = (best(classes[key]) for key in sorted(classes))
+        winner = simplest
         for rival in richer:
-            if _beats(rival, winner):
+            # On a short record each fold lacks some rare event, which understates an ensemble. So
+            # it need only not lose, if its pilot shows that most of the nonlinearity remains.
+            remains = winner.cost - rival.pilot_cost > max(
+                np.log(_UNEXPLAINED), simplest.cost - winner.cost
+            )
+            if not _beats(winner, rival) if remains else _beats(rival, winner):
                 winner = rival
         return winner
+
+    def switched(self, trainer: Trainer, most: int) -> Dynamics:
+        """Fit a discontinuous model with ``n_modes`` modes, or else with at most ``most``."""
+        most = max(most, self.n_modes or 0)
+        return trainer.switched(self.switching | {"n_modes": self.n_modes, "max_modes": most})
 
     def _continuous(self, orders: list[Lags], rivals: list[Candidate]) -> list[Candidate]:
         """Validate one hinge, two, and the ensemble of larger models, on the best orders."""
@@ -120,9 +133,8 @@ class Search:
         if large:
             errors = self.folds.errors([(c.structure.lags, c.models) for c in large])
             peers = tuple(c.structure for c in pilots if c.cost < pilots[0].cost + np.log(_PEER))
-            found.append(
-                replace(max(large, key=lambda c: (c.size, -c.cost)), errors=errors, peers=peers)
-            )
+            largest = max(large, key=lambda c: (c.size, -c.cost))
+            found.append(replace(largest, errors=errors, peers=peers, pilot_cost=pilots[0].cost))
         return found
 
     def _hinge_path(self, trainer: Trainer) -> list[Dynamics]:
@@ -133,10 +145,8 @@ class Search:
     def _discontinuous(self, orders: list[Lags], rivals: list[Candidate]) -> list[Candidate]:
         """Validate the best pilot's orders and count of modes, as fitted and as refined."""
         rivals = [c for c in rivals if c.structure.kind in self.kinds]
-        most = min(MAX_MODES, (self.max_hinges or MAX_HINGES) + 1)
-        settings = self.switching | {"n_modes": self.n_modes, "max_modes": most}
         structures = [Structure("discontinuous", lags, is_refined=False) for lags in orders[:2]]
-        fit = partial(Trainer.switched, settings=settings)
+        fit = partial(self.switched, most=min(MAX_MODES, (self.max_hinges or MAX_HINGES) + 1))
         models = run_jobs(fit, map(self.folds.trainer, structures), self.n_jobs)
         pilot = best(map(self._pilot, structures, models))
         refined = replace(pilot.structure, is_refined=True)
@@ -145,7 +155,7 @@ class Search:
             pilot = best([pilot, self._pilot(refined, model)])
         if rivals and not (pilot.size and _beats(pilot, best(rivals))):
             return []
-        fit = partial(fit, settings=settings | {"max_modes": max(pilot.size + 1, self.n_modes or 0)})
+        fit = partial(self.switched, most=pilot.size + 1)
         plain = self._validated(replace(refined, is_refined=False), fit)
         if self.folds.horizon:
             return [plain]

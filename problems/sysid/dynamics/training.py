@@ -125,7 +125,9 @@ class Trainer:
             # Fresh cuts at each step keep the model from learning one set of initial states.
             objective = self.with_prior()
             path.append(self._added(path[-1], objective, min(most - path[-1].size, 2)))
-            if objective(path[-1]) < objective(path[useful - 1]) - _WORTHWHILE * (len(path) - useful):
+            if objective(path[-1]) < objective(path[useful - 1]) - _WORTHWHILE * (
+                len(path) - useful
+            ):
                 useful = len(path)
         return path[:useful]
 
@@ -168,5 +170,7 @@ class Trainer:
     def _stable(self, model: Dynamics) -> Dynamics:
         """Shrink all the poles by one factor, until none is outside the unit circle."""
         n_fed, laws = self.runs.n_fed, model.laws.copy()
-        laws[..., :n_fed] /= max(radius(laws[0], n_fed), 1) ** (1 + np.arange(n_fed) // laws.shape[1])
+        laws[..., :n_fed] /= max(radius(laws[0], n_fed), 1) ** (
+            1 + np.arange(n_fed) // laws.shape[1]
+        )
         return replace(model, laws=laws)

@@ -1,0 +1,81 @@
+"""Fitting the winner of a search to all the data."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ..lags import Lags
+from ..records import Records
+from .ensemble import distilled
+from .folds import Candidate, Structure
+from .model import Dynamics
+from .objective import Objective, Target
+from .search import MARGIN, Search
+from .training import FREE_RUN, Trainer
+
+# The last refinement goes on to this tolerance, while steps × samples stay within the budget. A
+# long record needs few steps, since they start from the optimum of a large sample.
+_TOL, _BUDGET = 1e-3, 600_000
+# An ensemble's median weighs as much as this many samples of the record.
+_MEDIAN_SAMPLES = 2000
+# The lengths of the runs that lead from one-step errors to a free run.
+_LADDER = (8, 64, 512)
+
+
+class Refit(NamedTuple):
+    """A model of all the data, and the cost on those data that its standard errors refer to."""
+
+    structure: Structure
+    model: Dynamics
+    objective: Objective
+
+
+def refitted(search: Search, winner: Candidate, records: Records) -> Refit:
+    """Fit the winner's structure to all the samples of scaled records."""
+    structure, folds = winner.structure, search.folds
+    if winner.peers:
+        structure, model, median = distilled(search, winner, records)
+    trainer = folds.on(records.usable(structure.lags)).trainer(structure)
+    objective, n_steps = trainer.objective(), int(np.clip(_BUDGET // len(trainer.runs), 2, 30))
+    if structure.kind == "linear":
+        model = trainer.linear
+    elif structure.kind == "discontinuous":
+        model = search.switched(trainer, winner.size + 1)
+        model = trainer.refined(model) if structure.is_refined else model
+    elif winner.peers:
+        targets = (*objective.targets, Target(median, _MEDIAN_SAMPLES / len(trainer.runs)))
+        model = replace(objective, targets=targets).refined(model, n_steps, _TOL)
+    else:
+        model = min(winner.models, key=objective)
+        # So few hinges cannot learn the initial state of one long run.
+        whole = trainer.with_prior(() if folds.horizon else (FREE_RUN,))
+        if (search.n_modes or 0) > 2:  # The hinges stay parallel.
+            whole = replace(whole, directions=whole.directions[-1:])
+        model = whole.refined(model, n_steps, _TOL)
+        if len(whole.directions) == structure.lags.n_regressors + 1:
+            narrow, start = _on_fewer_signals(trainer, structure.lags, model)
+            narrowed = replace(whole, directions=narrow.directions)
+            simpler = narrowed.refined(start, n_steps, _TOL)
+            if whole(simpler) < whole(model) + 2 * MARGIN:
+                model, whole = simpler, narrowed
+        objective = replace(objective, directions=whole.directions)
+    return Refit(structure, model, objective)
+
+
+def _on_fewer_signals(trainer: Trainer, lags: Lags, model: Dynamics) -> tuple[Trainer, Dynamics]:
+    """Fit the hinges afresh, on only the signals that have the largest weight in one of them.
+
+    Long runs barely show where a sharp kink lies. So it is placed by one-step errors, and followed
+    through ever longer runs.
+    """
+    kept = np.isin(lags.signals, lags.signals[np.abs(model.gates[:, :-1]).argmax(axis=1)])
+    normals = trainer.normals[~trainer.normals[:, :-1][:, ~kept].any(axis=1)]
+    trainer = replace(trainer, normals=normals, directions=trainer.directions[[*kept, True]])
+    first = replace(trainer, runs=trainer.runs.part(slice(FREE_RUN)))
+    model = replace(first, horizons=(1,)).first_hinges(model.size)
+    for horizon in _LADDER if trainer.horizons != (1,) else ():
+        cuts = (first.runs.cut(horizon, horizon * phase // 4) for phase in range(4))
+        objective = replace(first.objective(), targets=tuple(Target(cut, 1 / 4) for cut in cuts))
+        model = objective.refined(model, tol=_TOL)
+    return trainer, model
