@@ -1,16 +1,18 @@
-"""PWARX on measured and simulated records, beside ARX of the same orders.
+"""PWARX on measured and simulated records, beside ARX with a cross-validated order.
 
     python benchmarks/dynamics.py tanks emps --seeds 10 11 12
     python benchmarks/dynamics.py silverbox --parc-python parc/bin/python
-    python benchmarks/dynamics.py records --records DIR
 
-A free run starts from the first max(na, nb) measured outputs, or from 20 when PWARX chooses the
-orders, and those are not scored. Fit is 100·(1 − RMSE / std(y)). Times leave out compilation.
+A free run starts from the first max(na, nb) measured outputs, or from max(20, max_lag_) when PWARX
+chooses the orders, and those are not scored. Fit is 100·(1 − RMSE / std(y)), averaged over the
+outputs. Times leave out compilation.
 """
 
 import argparse
 import resource
+import tempfile
 import time
+import warnings
 from itertools import cycle
 from pathlib import Path
 
@@ -19,12 +21,12 @@ from peers.parc import fit_parc
 from plants import PLANTS, noisy, smooth
 from scipy.signal import lfilter
 
-from proxfuse.problems import PWARX, clustering_error
+from proxfuse.problems import PWARX, clustering_error, save_model
 from proxfuse.problems.datasets import make_three_modes, make_wedge
 
 
 def lagged(u, y, na, nb, t):
-    return np.concatenate([y[t - na : t][::-1], u[t - nb : t][::-1].ravel()])
+    return np.concatenate([y[t - na : t][::-1].ravel(), u[t - nb : t][::-1].ravel()])
 
 
 def free_run(step, u, y, na, nb, start):
@@ -41,7 +43,7 @@ def regression(u, y, na, nb):
 
 
 def rmse(run, y, start):
-    return np.sqrt(np.mean((run - y)[start:] ** 2))
+    return np.sqrt(np.mean((run - y)[start:] ** 2, axis=0))
 
 
 def timed(call, *args):
@@ -49,22 +51,50 @@ def timed(call, *args):
     return call(*args), time.perf_counter() - wall, time.process_time() - cpu
 
 
+def arx_run(train, test, order, start, held=slice(0)):
+    """Fit ARX to the training record without the rows `held`, and simulate the test record."""
+    X, target = (np.delete(part, held, axis=0) for part in regression(*train, order, order))
+    law = np.linalg.lstsq(np.column_stack([X, np.ones(len(X))]), target)[0]
+    return free_run(lambda x: x @ law[:-1] + law[-1], *test, order, order, start)
+
+
+def arx_order(u, y):
+    """The na = nb whose ARX model best simulates five consecutive parts, each held out in turn."""
+
+    def error(order):
+        errors = []
+        for rows in np.array_split(np.arange(20, len(u)), 5):
+            part = u[rows[0] - order : rows[-1] + 1], y[rows[0] - order : rows[-1] + 1]
+            run = arx_run((u, y), part, order, order, rows - order)
+            errors.append(np.mean(rmse(run, part[1], order) / y.std(axis=0)))
+        return np.nan_to_num(np.mean(errors), nan=np.inf)
+
+    return min((1, 2, 3, 4, 6, 8, 12, 20), key=error)
+
+
 def compare(name, train, test, orders, seed, n_folds=5):
     """Print one line, and return the model with its error as a share of ARX's."""
-    model, wall, cpu = timed(PWARX(*orders, n_folds=n_folds, random_state=seed).fit, *train)
-    (u, y), start = test, model.max_lag_ if orders else 20
+    model, _, cpu = timed(PWARX(*orders, n_folds=n_folds, random_state=seed).fit, *train)
+    (u, y), start = test, max(model.max_lag_, max(orders, default=20))
+    order = max(orders) if orders else arx_order(*train)
     error = rmse(model.simulate(u, y[:start]), y, start)
-    X, target = regression(*train, model.na_, model.nb_)
-    law = np.linalg.lstsq(np.column_stack([X, np.ones(len(X))]), target)[0]
-    arx = free_run(lambda x: law[:-1] @ x + law[-1], u, y, model.na_, model.nb_, start)
-    ratio, fit = error / rmse(arx, y, start), 100 * (1 - error / y[start:].std())
+    arx = rmse(arx_run(train, test, order, start), y, start)
+    fit, arx_fit = (100 * (1 - np.mean(e / y[start:].std(axis=0))) for e in (error, arx))
+    bounds = (model.predict_interval(u, y, horizon) for horizon in (1, 10, None))
+    coverage = " ".join(
+        f"{np.mean(((low <= y) & (y <= high))[start:]):.2f}" for low, high in bounds
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        save_model(model, path := Path(folder) / "model.json")
+        size = path.stat().st_size
     print(
-        f"{name:18} seed {seed:<3} {model.kind_:13} na={model.na_} nb={model.nb_:<2} "
-        f"{model.n_modes_:4} modes  RMSE {error:<9.4g} fit {fit:5.1f}"
-        f"  /ARX {ratio:5.3f}  {wall:5.1f} s ({cpu:.1f} s CPU)",
+        f"{name:12} seed {seed:<3} {model.kind_:13} na={model.na_} nb={model.nb_} nk={model.nk_} "
+        f"size {model.model_.dynamics.size}, {model.n_modes_} modes  RMSE {np.mean(error):.4g} "
+        f"(ARX {np.mean(arx):.4g})  fit {fit:.1f} (ARX {arx_fit:.1f})  90% intervals cover "
+        f"{coverage}  {size / 1000:.0f} kB  {cpu:.1f} s CPU",
         flush=True,
     )
-    return model, ratio
+    return model, np.mean(error / arx)
 
 
 def load(path):
@@ -72,8 +102,8 @@ def load(path):
     return (data["u_train"][:10_000], data["y_train"][:10_000]), (data["u_test"], data["y_test"])
 
 
-def measured(name, orders, options):
-    train, test = load(options.shared / "data" / "sysid" / f"{name}.npz")
+def measured(name, orders, options, folder="sysid"):
+    train, test = load(options.shared / "data" / folder / f"{name}.npz")
     for seed, n_folds in zip(options.seeds, cycle(options.folds)):
         compare(name, train, test, orders, seed, n_folds)
     return train, test
@@ -87,9 +117,14 @@ def emps(options):
     measured("emps", (2, 2), options)
 
 
-def dryer(options):
-    for orders in [(), (2, 2), (3, 5)]:
-        measured("dryer", orders, options)
+def records(options):
+    for name in ["dryer", "actuator", "buck", "ballbeam"]:
+        measured(name, (), options)
+
+
+def process(options):
+    for name in ["cstr", "dryer2", "exchanger", "robot_arm", "winding"]:
+        measured(name, (), options, "process")
 
 
 def silverbox(options):
@@ -105,17 +140,6 @@ def silverbox(options):
 
         error = rmse(free_run(step, u, y, 3, 3, 3), y, 3)
         print(f"PARC, {options.parc_modes} modes: RMSE {error:.4g}  {wall:.1f} s ({cpu:.1f} s CPU)")
-
-
-def records(options):
-    """Every .npz file of a folder, laid out like the other records, at low and at high orders."""
-    ratios = [
-        compare(path.stem, *load(path), orders, seed)[1]
-        for path in sorted(options.records.glob("*.npz"))
-        for orders in [(2, 2), (5, 5)]
-        for seed in options.seeds
-    ]
-    report(ratios)
 
 
 def report(ratios):
@@ -191,7 +215,8 @@ def scale(options):
 
 
 CASES = {
-    f.__name__: f for f in (tanks, emps, silverbox, dryer, records, linear, plants, switched, scale)
+    f.__name__: f
+    for f in (tanks, emps, silverbox, records, process, linear, plants, switched, scale)
 }
 
 if __name__ == "__main__":
@@ -202,11 +227,11 @@ if __name__ == "__main__":
     parser.add_argument(
         "--folds", type=int, nargs="+", default=[5], help="taken in turn by the seeds"
     )
-    parser.add_argument("--records", type=Path, help="the folder of the case `records`")
     parser.add_argument("--sizes", type=int, nargs="+", default=[100, 10_000, 1_000_000])
     parser.add_argument("--parc-python", help="also time PARC on Silverbox, which takes minutes")
     parser.add_argument("--parc-modes", type=int, default=10)
     options = parser.parse_args()
+    warnings.simplefilter("ignore")
     warm_up = make_three_modes(100)
     PWARX(1, 1).fit(warm_up.u, warm_up.output)
     for case in options.cases:

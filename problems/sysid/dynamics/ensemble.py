@@ -21,7 +21,7 @@ from .search import Search
 
 # The members are the two largest models of several growths, each on cuts of its own. A growth sees
 # at most this many samples. A longer record needs fewer growths.
-_SAMPLES, _FEWEST_GROWTHS, _MOST_GROWTHS = 10_000, 3, 8
+_SAMPLES, _FEWEST_GROWTHS, _MOST_GROWTHS = 10_000, 3, 12
 # The members respond to runs of this length, with these factors on the recorded inputs.
 _LENGTH, _DRIVES = 128, np.linspace(0.9, 1.35, 64)
 

@@ -18,7 +18,7 @@ from .training import FREE_RUN, Trainer
 # long record needs few steps, since they start from the optimum of a large sample.
 _TOL, _BUDGET = 1e-3, 600_000
 # An ensemble's median weighs as much as this many samples of the record.
-_MEDIAN_SAMPLES = 2000
+_MEDIAN_SAMPLES = 4000
 # The lengths of the runs that lead from one-step errors to a free run.
 _LADDER = (8, 64, 512)
 

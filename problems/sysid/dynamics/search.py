@@ -99,7 +99,7 @@ class Search:
             remains = winner.cost - rival.pilot_cost > max(
                 np.log(_UNEXPLAINED), simplest.cost - winner.cost
             )
-            if not _beats(winner, rival) if remains else _beats(rival, winner):
+            if not beats(winner, rival) if remains else beats(rival, winner):
                 winner = rival
         return winner
 
@@ -131,7 +131,10 @@ class Search:
             found += own
             large += own[1:][-2:]
         if large:
-            errors = self.folds.errors([(c.structure.lags, c.models) for c in large])
+            # The linear model breaks the tie if one of the two growths runs away.
+            errors = self.folds.errors(
+                [(c.structure.lags, c.models) for c in (*large, best(rivals))]
+            )
             peers = tuple(c.structure for c in pilots if c.cost < pilots[0].cost + np.log(_PEER))
             largest = max(large, key=lambda c: (c.size, -c.cost))
             found.append(replace(largest, errors=errors, peers=peers, pilot_cost=pilots[0].cost))
@@ -153,7 +156,7 @@ class Search:
         if pilot.size and self.folds.horizon is None:
             model = self.folds.trainer(refined).refined(pilot.models[0])
             pilot = best([pilot, self._pilot(refined, model)])
-        if rivals and not (pilot.size and _beats(pilot, best(rivals))):
+        if rivals and not (pilot.size and beats(pilot, best(rivals))):
             return []
         fit = partial(self.switched, most=pilot.size + 1)
         plain = self._validated(replace(refined, is_refined=False), fit)
@@ -180,7 +183,7 @@ def best(candidates: Iterable[Candidate]) -> Candidate:
     return min(candidates, key=attrgetter("cost"))
 
 
-def _beats(rival: Candidate, simpler: Candidate) -> bool:
+def beats(rival: Candidate, simpler: Candidate) -> bool:
     """Tell whether the mean gain on the folds, or the median gain on the blocks, is clear.
 
     The mean shows a gain on rare events. The median overlooks the one fold that holds the record's

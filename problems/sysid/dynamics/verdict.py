@@ -14,10 +14,8 @@ from .fitting import GOOD, USELESS, Fit
 from .model import radius
 from .residuals import SIGNIFICANCE, independence, residuals_of, whiteness
 from .runs import Runs
-from .search import MAX_HINGES, MAX_MODES
+from .search import MAX_HINGES, MAX_MODES, beats, best
 
-# A limit binds if the last step towards it lowered the held-out error by this share.
-_STILL_FALLING = 0.05
 _REMEDIES = (
     "If the plant switches on something that is not measured, use SwitchedARX. If it drifts, pass "
     "detrend=True. Otherwise look for a missing input, or excite the plant more."
@@ -147,12 +145,12 @@ def _limits(fit: Fit, records: Records, grid: Sequence[Lags]) -> Iterator[str]:
         yield f"The search stopped at its limit of {MAX_MODES} modes. For more, give n_modes."
     own = [c for c in fit.candidates if c.structure == winner.structure and not c.peers]
     is_full = search.max_hinges is None and winner.peers and winner.size == MAX_HINGES
-    if is_full and own[-2].cost - own[-1].cost > _STILL_FALLING:
+    if is_full and beats(own[-1], own[-2]):
         yield f"The error was still falling at the limit of {MAX_HINGES} hinges. Raise max_hinges."
     highest = ORDERS[-1]
     for name, of in ("na", lambda other: other.na), ("nb", lambda other: max(other.nb, default=0)):
-        lower = [c.cost for c in fit.arx if of(c.structure.lags) < highest]
-        if of(lags) == highest and lower and min(lower) - fit.candidates[0].cost > _STILL_FALLING:
+        lower = [c for c in fit.arx if of(c.structure.lags) < highest]
+        if of(lags) == highest and lower and beats(fit.candidates[0], best(lower)):
             yield (
                 f"The error was still falling at the limit of {name}={highest}. Give a larger "
                 f"{name}, or sample less often."
