@@ -117,13 +117,10 @@ def _search(
 
 
 def _cuts(geometry: Geometry, graph: Graph, request: Request) -> Cuts:
-    """Gather the graphs that are worth cutting. In a few dimensions, subspaces cross too often."""
     cuts = Cuts(request.n_clusters)
-    if not request.is_automatic:
-        cuts.add(graph.to_sparse())
-    elif geometry.Z.shape[1] > FEW_AXES:
-        for each in (graph, *geometry.other_graphs()):
-            cuts.add(each.to_sparse())
+    cuts.add(graph.to_sparse())
+    if request.is_automatic and geometry.Z.shape[1] > FEW_AXES:
+        cuts.add(geometry.plain_graph().to_sparse())
         for rank, affinity in geometry.shape_affinities(request.n_clusters or 1):
             cuts.add(affinity, rank)
     return cuts
@@ -185,5 +182,6 @@ def _halve_largest(found: Found, Z: Array, affine: bool) -> Found:
         raise ValueError("Too few samples lie near any subspace. Lower n_clusters or dim.")
     group = Z[members] - affine * Z[members].mean(axis=0)
     position = group @ principal_axes(group)[1][:, 0]
-    labels[members[np.argsort(position)[: len(members) // 2]]] = len(found.dims)
+    below = np.clip(np.sum(position < position.mean()), 1, len(members) - 1)
+    labels[members[np.argsort(position)[:below]]] = len(found.dims)
     return replace(found, labels=labels, dims=np.append(found.dims, found.dims[0]), mixture=None)
