@@ -1,4 +1,4 @@
-"""Accuracy and speed of SubspaceClustering.
+"""Accuracy and speed of SubspaceClustering and SurfaceClustering.
 
 Run ``python benchmarks/clustering.py [CASE ...]``. The cases ``hopkins-time`` and ``scale`` are
 timings; the others measure accuracy.
@@ -10,24 +10,35 @@ import time
 import tracemalloc
 import warnings
 from collections import defaultdict
+from contextlib import ExitStack, nullcontext
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
-from sklearn.cluster import SpectralClustering
+from scenes import SCENES, SHAPELESS
+from scipy.spatial import KDTree
+from sklearn.cluster import MiniBatchKMeans, SpectralClustering
 from sklearn.datasets import load_digits
 from sklearn.linear_model import lars_path_gram
 from sklearn.preprocessing import normalize
 
-from proxfuse.problems import KSubspaces, SubspaceClustering, clustering_error, datasets
-from proxfuse.problems.clustering.automatic.refinement import memberships_of
-from proxfuse.problems.clustering.automatic.request import Request
-from proxfuse.problems.clustering.automatic.screening import screened_frame
-from proxfuse.problems.clustering.automatic.search import Search
-from proxfuse.problems.clustering.automatic.stages import Stages
-from proxfuse.problems.clustering.automatic.starts import merged_by_cut
+from proxfuse import knn_graph
+from proxfuse.problems import (
+    KSubspaces,
+    SubspaceClustering,
+    SurfaceClustering,
+    affine_subspace_problem,
+    clustering_error,
+    datasets,
+    fusion_path,
+)
 from proxfuse.problems.clustering.spectral import spectral_partition
 from proxfuse.problems.clustering.subspaces import subspace_distances
+from proxfuse.problems.pipeline.proposals import groups_of
+from proxfuse.problems.clustering.union.cuts import Cuts
+from proxfuse.problems.clustering.frame import Frame
+from proxfuse.problems.pipeline.criterion import Criterion
 
 SYNTHETIC = {
     "Example 2, N = 120": (datasets.make_crossing_lines, False),
@@ -40,6 +51,7 @@ SYNTHETIC = {
     "One line (Example 1)": (datasets.make_single_line, False),
     "One subspace of dimension 5": (partial(datasets.make_mixed_subspaces, [5]), False),
 }
+UNION, MODEL = "proxfuse.problems.clustering.union.", "proxfuse.problems.models.subspace."
 
 
 def percent(truth, labels):
@@ -57,9 +69,13 @@ def load(args, pattern):
             yield file["X"][order], file["labels"][order].astype(int)
 
 
+def chosen(args, names):
+    return [name for name in names if args.only in name]
+
+
 def synthetic(args):
-    for name, (make, affine) in SYNTHETIC.items():
-        rows = []
+    for name in chosen(args, SYNTHETIC):
+        (make, affine), rows = SYNTHETIC[name], []
         for seed in range(args.seed, args.seed + args.draws):
             data = make(random_state=seed)
             model, inliers = SubspaceClustering(affine=affine).fit(data.X), data.labels >= 0
@@ -86,43 +102,163 @@ def plain(args):
             print(f"{name}, refine=False, n_clusters={count}: error {error:.1f}%")
 
 
-def variants(X, count, dim, affine, baseline_dim):
-    """Return labels by the default, and by each part of it alone."""
-    frame = screened_frame(X, affine, 2 * (dim or 0) + 2)
-    stages = Stages(X, frame, Request(count, dim, affine, None, "auto", None))
-    (route, rows), rng = stages.route(5000), np.random.RandomState(0)
-    fused = [groups for path in route.paths() for groups in path.groupings]
+def on_scene(args, name):
+    """Describe the draws with the right count, the error over the inliers, and the time."""
+    right, errors, start = 0, [], args.clock()
+    for seed in range(args.seed, args.seed + args.draws):
+        X, truth, affine = SCENES[name](seed)
+        model = SubspaceClustering(affine=affine).fit(X)
+        right += model.n_clusters_ == truth.max() + 1
+        errors.append(percent(truth[truth >= 0], model.labels_[truth >= 0]))
+    mean_time = (args.clock() - start) / args.draws
+    return f"{right}/{args.draws}, {np.mean(errors):.1f}%, {mean_time:.1f} s"
 
-    def refined(partitions):
-        search = Search(route.Z, route.family, count, None)
-        search.try_starts(map(memberships_of, partitions))
-        return search.best().mixture.predict(X, frame)
 
-    cut = np.full(len(X), -1)
-    cut[rows] = spectral_partition(route.graph.to_sparse(), count)
-    labels = {
-        "default": SubspaceClustering(count, dim, affine).fit_predict(X),
-        "refine=False": SubspaceClustering(count, dim, affine, refine=False).fit_predict(X),
-        "fused groups, refined": refined(merged_by_cut(route.graph, g, count) for g in fused),
-        "spectral, same kernel": cut if len(rows) > len(X) / 2 else None,
-        "spectral, refined": refined([cut[rows]]),
-        "random starts, refined": refined(rng.randint(count, size=(10, len(rows)))),
-        "KSubspaces": KSubspaces(count, baseline_dim, affine, n_init=10).fit_predict(stages.Z),
+def scenes(args):
+    for name in chosen(args, SCENES):
+        print(f"{name}: {on_scene(args, name)}", flush=True)
+    for name in chosen(args, SHAPELESS):
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            X = SHAPELESS[name](np.random.default_rng(args.seed))
+            count = SubspaceClustering(affine=True).fit(X).n_clusters_
+        print(f"{name}: {count} subspace(s), {len(caught)} warning(s)", flush=True)
+
+
+def proposals(args):
+    """The same search with one source of proposals at a time, on all the samples that it sees."""
+    def fused(reweight, Z, size, *_, **__):
+        problem = affine_subspace_problem(Z, knn_graph(Z, 8), 1.0, np.ones(3) / 3**0.5)
+        return groups_of(fusion_path(problem, n_lams=6, reweight=reweight)[1], size)
+
+    def cells(Z, size, *_, **__):
+        means = [MiniBatchKMeans(len(Z) // (n * size), random_state=0) for n in (2, 8, 32)]
+        return groups_of([each.fit_predict(Z) for each in means], size)
+
+    no_solve = {"stages.FEW_AXES": 0, "stages._cuts": no_cuts, "stages.slices": nothing}
+    sources = {
+        "default": {},
+        "neighbourhoods": no_solve,
+        "k-means cells": no_solve | {"stages.neighbourhoods": cells},
+        "fused groups": no_solve | {"stages.neighbourhoods": partial(fused, 0)},
+        "reweighted": no_solve | {"stages.neighbourhoods": partial(fused, 1)},
     }
-    if len(frame.variances) <= 24:
-        without = stages.route(stages.size)[0].refined([], rng)
-        labels["default without fused groups"] = without.mixture.predict(X, frame)
-    return {name: found for name, found in labels.items() if found is not None}
+    names = ("Three planes, 60% outliers", "Ten stairs", "Fifteen planes 0.06 apart")
+    names += ("Room with a seat, 10% outliers",)
+    for name in chosen(args, names):
+        for source, changes in sources.items():
+            with changed({UNION + target: value for target, value in changes.items()}):
+                print(f"{name}, {source}: {on_scene(args, name)}", flush=True)
 
 
-def compare(title, sets, dim, affine, baseline_dim, measure=None):
-    scores = defaultdict(list)
+def changed(changes):
+    stack = ExitStack()
+    for target, value in changes.items():
+        stack.enter_context(mock.patch(target, value))
+    return stack
+
+
+def nothing(*_, **__):
+    return []
+
+
+def no_cuts(*_):
+    return Cuts(None)
+
+
+def rules(args):
+    """Switch off each rule, on the data that it is there for."""
+    real = {
+        "Hopkins": lambda: given_count(list(load(args, "hopkins/*.npz"))[::4], 3, True),
+        "Adelaide": lambda: given_count(adelaide_sets(args)),
+        "ORL": lambda: given_count(load(args, "orl.npz")),
+        "Road": lambda: given_count(load(args, "road/*.npz"), 2, True, tilt),
+    }
+    search, stages = UNION + "search.", UNION + "stages."
+    table = {
+        "rounding floor": ("Room, rounded", UNION + "request.rounding_variances", zeros),
+        "label cost": ("Four planes, N = 11,000", search + "SubspaceSearch.score", plain_bic),
+        "duplicates": ("L-shaped floor and a wall", MODEL + "SubspaceModel.duplicates", nothing),
+        "heavy tails": ("Adelaide", MODEL + "TAILS", (10_000.0,)),
+        "noise prior": ("Example 4, N = 120", MODEL + "pooled_variances", lambda own, *_: own),
+        "outliers' spread": ("Road", MODEL + "_OUTLIER_PRIOR", 1e12),
+        "round outliers": ("One subspace of dimension 5", UNION + "request.ROOMY_AXES", 999),
+        "second search": ("Room with a seat (0.3%)", stages + "LAST_SAMPLES", 1000),
+        "slices": ("Five planes 0.025 apart", stages + "slices", nothing),
+        "cuts": ("Dimension 6 in R¹², five", stages + "_cuts", no_cuts),
+        "shape interaction": ("Hopkins", UNION + "kernels.Geometry.shape_affinities", nothing),
+        "rough criterion": ("Hopkins", search + "ROUGH", Criterion(0.15)),
+        "images": ("ORL", stages + "is_image_like", nothing),
+        "screening": (
+            "Faint noise, strong outliers",
+            "proxfuse.problems.clustering.subspace_clustering.screened_frame",
+            Frame.fit,
+        ),
+    }
+    for rule in chosen(args, table):
+        name, target, value = table[rule]
+        run, results = real.get(name, partial(on_scene, args, name)), []
+        for context in (nullcontext(), mock.patch(target, value)):
+            with context:
+                results.append(run())
+        print(f"{rule}, on {name}: with {results[0]}; without {results[1]}", flush=True)
+
+
+def zeros(X):
+    return np.zeros(X.shape[1])
+
+
+def plain_bic(search, fit):
+    return type(search.criterion)()(fit)
+
+
+def given_count(sets, dim=None, affine=False, measure=None, make=SubspaceClustering):
+    """Describe the mean error in percent, or the mean of another ``measure``, and the time."""
+    scores, start = [], time.process_time()
     for X, truth in sets:
-        for name, labels in variants(X, int(truth.max()) + 1, dim, affine, baseline_dim).items():
-            scores[name].append(measure(X, truth, labels) if measure else percent(truth, labels))
-    print(title)
-    for name, values in scores.items():
-        print(f"  {name:30} mean {np.mean(values):6.2f}   worst {np.max(values):6.2f}")
+        labels = make(len(np.unique(truth[truth >= 0])), dim, affine).fit_predict(X)
+        scores.append(measure(X, truth, labels) if measure else percent(truth, labels))
+    return f"{np.mean(scores):.2f} ({time.process_time() - start:.1f} s)"
+
+
+def real(args):
+    """The default, the fused groups alone, and K-subspaces at the usual dimension."""
+    sets = {
+        "Hopkins": (list(load(args, "hopkins/*.npz")), 3, 3, True, None),
+        **{n: (s, None, 3 if n == "ORL" else 9, False, None) for n, s in image_sets(args).items()},
+        "Road": (list(load(args, "road/*.npz")), 2, 2, True, tilt),
+        "Adelaide": (adelaide_sets(args), None, 8, False, None),
+    }
+    for name in chosen(args, sets):
+        data, dim, usual, affine, measure = sets[name]
+        print(name, "default", given_count(data, dim, affine, measure), flush=True)
+        if args.baselines:
+            unrefined = partial(SubspaceClustering, refine=False)
+            print(name, "refine=False", given_count(data, dim, affine, measure, unrefined))
+            restarts = partial(KSubspaces, n_init=10)
+            print(name, "KSubspaces", given_count(data, usual, affine, measure, restarts))
+
+
+def surfaces(args):
+    four = ["ellipse", "hyperbola", "circle", "parabola"]
+    circles, conics = datasets.make_crossing_circles, datasets.make_crossing_conics
+    cases = {
+        "Three circles": ("sphere", circles),
+        "Five circles, 20% outliers": ("sphere", partial(circles, 5, outliers=0.2)),
+        "Two ellipses and a parabola": ("quadric", conics),
+        "The same, 20% outliers": ("quadric", partial(conics, outliers=0.2)),
+        "Four conics": ("quadric", partial(conics, four)),
+    }
+    for name in chosen(args, cases):
+        (kind, draw), rows = cases[name], []
+        for seed in range(args.seed, args.seed + args.draws):
+            data = draw(random_state=seed)
+            model, inliers = SurfaceClustering(kind=kind).fit(data.X), data.labels >= 0
+            nearest = np.argmin([KDTree(curve).query(data.X)[0] for curve in data.curves], axis=0)
+            errors = [percent(data.labels[inliers], y[inliers]) for y in (model.labels_, nearest)]
+            rows.append([args.draws * (model.n_clusters_ == len(data.curves)), *errors])
+        line = "{}: count right {:.0f}, error {:.1f}% (true curves {:.1f}%)"
+        print(line.format(name, *np.mean(rows, axis=0)), flush=True)
 
 
 def hopkins(args):
@@ -134,10 +270,6 @@ def hopkins(args):
     for name, values in {"all": np.concatenate(list(errors.values())), **errors}.items():
         print(f"Hopkins, {name} motions: mean {np.mean(values):.2f}%, worst {np.max(values):.1f}%")
     print(f"Hopkins, count right: {sum(counted)} of {len(counted)}")
-
-
-def hopkins_parts(args):
-    compare("Hopkins, error in %", load(args, "hopkins/*.npz"), 3, True, 3)
 
 
 def hopkins_time(args):
@@ -160,10 +292,9 @@ def image_sets(args):
     }
 
 
-def images(args):
+def image_counts(args):
     for name, sets in image_sets(args).items():
-        compare(f"{name}, error in %", sets, None, False, 3 if name == "ORL" else 9)
-        print("  counts found:", [SubspaceClustering().fit(X).n_clusters_ for X, _ in sets])
+        print(name, [SubspaceClustering().fit(X).n_clusters_ for X, _ in sets], flush=True)
 
 
 def elastic_net_affinity(X, gamma):
@@ -204,10 +335,6 @@ def tilt(X, truth, labels):
     return np.degrees(np.arccos(min(abs(normals[0] @ normals[1]), 1)))
 
 
-def road(args):
-    compare("Road, degrees off", load(args, "road/*.npz"), 2, True, 2, tilt)
-
-
 def epipolar_features(matches):
     """Return kron([x2, y2, 1], [x1, y1, 1]), after centring and scaling each image's points."""
     first, second = (points - points.mean(axis=0) for points in np.hsplit(matches, 2))
@@ -217,9 +344,8 @@ def epipolar_features(matches):
     return (second[:, :, None] * first[:, None]).reshape(-1, 9)
 
 
-def adelaide(args):
-    sets = [(epipolar_features(X), truth) for X, truth in load(args, "adelaide/*.npz")]
-    compare("Adelaide, error in %", sets, None, False, 8)
+def adelaide_sets(args):
+    return [(epipolar_features(X), truth) for X, truth in load(args, "adelaide/*.npz")]
 
 
 def seconds(args, call, *arguments):
@@ -248,8 +374,9 @@ def scale(args):
             )
 
 
-CASES = [synthetic, plain, hopkins, hopkins_parts, images, image_peers, road, adelaide]
-CASES = {case.__name__.replace("_", "-"): case for case in [*CASES, hopkins_time, scale]}
+CASES = [synthetic, scenes, plain, proposals, rules, surfaces, real, hopkins, image_counts]
+CASES += [image_peers, hopkins_time, scale]
+CASES = {case.__name__.replace("_", "-"): case for case in CASES}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
@@ -257,6 +384,8 @@ if __name__ == "__main__":
     parser.add_argument("--shared", type=Path, default=Path(__file__).parents[2] / "shared")
     parser.add_argument("--seed", type=int, default=1000, help="the first seed")
     parser.add_argument("--draws", type=int, default=20)
+    parser.add_argument("--only", default="", help="run the rows whose names hold this text")
+    parser.add_argument("--baselines", action="store_true", help="add two to the case real")
     parser.add_argument(
         "--cpu", dest="clock", action="store_const", const=time.process_time,
         default=time.perf_counter, help="time by CPU, for a busy machine",
@@ -264,5 +393,6 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     if unknown := set(arguments.cases) - set(CASES):
         parser.error(f"unknown case {unknown.pop()}; choose from {', '.join(CASES)}")
+    SubspaceClustering(affine=True).fit(datasets.make_planes().X)  # Compile.
     for case in arguments.cases or CASES:
         CASES[case](arguments)

@@ -36,9 +36,6 @@ class SubspaceModel(LocalModel[Subspaces]):
         Covariance of the data's rounding errors. They count as noise, so no subspace is thinner.
     least_spread : float
         The outliers' least variance along an axis. A flatter cloud has to be a subspace.
-    outlier_cost : float
-        Taken off an outlier's log-density. Of two fits that are about as likely, it favours the one
-        that explains more samples: the whole of a cambered road, not its flattest half.
     """
 
     spread: Array
@@ -47,7 +44,6 @@ class SubspaceModel(LocalModel[Subspaces]):
     max_dim: int
     rounding: Array
     least_spread: float
-    outlier_cost: float
     has_outliers = True
 
     @property
@@ -84,9 +80,7 @@ class SubspaceModel(LocalModel[Subspaces]):
 
     def log_likelihood(self, rows: Array, parameters: Subspaces) -> Array:
         """Return the log-densities of the subspaces, and last of the outliers."""
-        logs = parameters.log_densities(rows, np.add(*parameters.deviations(rows)))
-        logs[-1] -= self.outlier_cost
-        return logs
+        return parameters.log_densities(rows, np.add(*parameters.deviations(rows)))
 
     def n_parameters(self, parameters: Subspaces) -> float:
         """Count each subspace's orientation, extents, offset and noise."""

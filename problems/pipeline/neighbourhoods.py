@@ -5,9 +5,8 @@ from scipy.spatial import KDTree
 
 from proxfuse import Array, Indices, unit_rows
 
-_COVER = 3  # The groups of one size hold each sample so many times, up to the limit below.
-_MAX_MEMBERS = 50_000  # Samples in the groups of one size, times their dimension.
-_GROWTH = 3  # From one size to the next.
+_COVER = 8  # The groups of one size hold each sample so many times, up to the limit below.
+_MAX_MEMBERS = 30_000  # Samples in the groups of one size, times their dimension.
 
 
 def neighbourhoods(
@@ -26,9 +25,9 @@ def neighbourhoods(
     tree = KDTree(np.vstack([points, -points]) if by_angle else points)
     odds = 1 / np.bincount(labels + 1)[labels + 1]
     size = min(smallest, n_samples)
-    while not groups or size <= n_samples / _GROWTH:
+    while not groups or size <= n_samples / 3:
         count = max(min(_COVER * n_samples, _MAX_MEMBERS // points.shape[1]) // size, 1)
         seeds = rng.choice(n_samples, min(count, n_samples), replace=False, p=odds / odds.sum())
         groups += list(tree.query(points[seeds], range(1, size + 1))[1] % n_samples)
-        size *= _GROWTH
+        size *= 2
     return groups

@@ -9,6 +9,7 @@ from proxfuse import Array
 
 # The count of a component that has no samples. So even clean data leaves room for later outliers.
 _LEAST_COUNT = 0.1
+_LEAST_LOG = -200.0  # As good as zero, and far from where exp underflows and becomes slow.
 
 
 class Prior(ABC):
@@ -52,7 +53,7 @@ class Prior(ABC):
         joint = log_densities + self.log_probabilities(rows, parameters)
         peaks = joint.max(axis=0)
         joint -= peaks
-        np.exp(joint, out=joint)
+        np.exp(np.maximum(joint, _LEAST_LOG, out=joint), out=joint)
         totals = joint.sum(axis=0)
         joint /= totals
         return joint, peaks + np.log(totals)

@@ -18,7 +18,6 @@ from .kernels import KERNELS, Geometry
 FIRST_SAMPLES, LAST_SAMPLES = 1000, 20_000
 _SAMPLES_PER_DIRECTION = 10  # The first search takes more, if that many subspaces are asked for.
 _CALLABLE_NEIGHBOURS = 10
-_OUTLIER_COST = 0.25
 
 
 @dataclass(frozen=True)
@@ -75,12 +74,12 @@ class Samples:
         rounding = frame.axes.T * (variances / frame.scaling.scale**2 + ROUNDING) @ frame.axes
         # Among many axes a dimension is easy to read off, and too high a one fits any few samples.
         min_dim = (request.dim or 1) if len(spread) <= MANY_AXES else 1
-        # Outliers that are flat or many should be one more subspace, unless the count is given.
-        least, cost = (0.0, _OUTLIER_COST) if request.n_clusters else (spread.max() / FAR**2, 0.0)
+        # Outliers that are flat should be one more subspace, unless the count is given.
+        least = 0.0 if request.n_clusters else spread.max() / FAR**2
         if len(spread) >= ROOMY_AXES:  # Or the outliers would stand in for the span of the data.
             least = spread.mean()
         affine = bool(request.affine)
-        return SubspaceModel(spread, affine, min_dim, len(spread) - 1, rounding, least, cost)
+        return SubspaceModel(spread, affine, min_dim, len(spread) - 1, rounding, least)
 
     @property
     def spans_a_subspace(self) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 from proxfuse import Array, Indices
 
 from ...models.subspaces import Subspaces
-from ...pipeline.criterion import EVEN_FILL, Criterion
+from ...pipeline.criterion import EVEN_FILL, Criterion, complexity_penalty
 from ...pipeline.em import Fit
 from ...pipeline.search import MixtureSearch
 from ..frame import ROOMY_AXES
@@ -42,6 +42,12 @@ class SubspaceSearch(MixtureSearch):
             for fit in fits:
                 self.keep(fit)
             self.offer(self.cuts.into(self.best.count))
+
+    def score(self, fit: Fit) -> float:
+        """Also charge for the outliers' centre, spread and share, by the samples that they hold."""
+        n_samples, n_axes = self.em.rows.shape
+        outliers = complexity_penalty(2 * n_axes + 1, 1 + n_samples * fit.mixing[-1])
+        return self.criterion(fit) - outliers
 
     def larger(self, fit: Fit) -> list[Array]:
         """Add proposals. Among rough subspaces those only find the model's flaws, so cut anew."""
