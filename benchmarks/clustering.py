@@ -33,12 +33,12 @@ from proxfuse.problems import (
     datasets,
     fusion_path,
 )
+from proxfuse.problems.clustering.frame import Frame
 from proxfuse.problems.clustering.spectral import spectral_partition
 from proxfuse.problems.clustering.subspaces import subspace_distances
-from proxfuse.problems.pipeline.proposals import groups_of
 from proxfuse.problems.clustering.union.cuts import Cuts
-from proxfuse.problems.clustering.frame import Frame
 from proxfuse.problems.pipeline.criterion import Criterion
+from proxfuse.problems.pipeline.proposals import groups_of
 
 SYNTHETIC = {
     "Example 2, N = 120": (datasets.make_crossing_lines, False),
@@ -127,6 +127,7 @@ def scenes(args):
 
 def proposals(args):
     """The same search with one source of proposals at a time, on all the samples that it sees."""
+
     def fused(reweight, Z, size, *_, **__):
         problem = affine_subspace_problem(Z, knn_graph(Z, 8), 1.0, np.ones(3) / 3**0.5)
         return groups_of(fusion_path(problem, n_lams=6, reweight=reweight)[1], size)

@@ -35,12 +35,13 @@ def robust_variance(squares: Array, dof: float = 1) -> Array:
 
 
 def pooled_variances(variances: Array, n_residuals: Array, typical: float) -> Array:
-    """Draw variances towards a ``typical`` one, as a conjugate prior of a few residuals does.
+    """Draw variances towards a ``typical`` one, as a log-normal prior worth a few residuals does.
 
     Each component keeps its own noise, but none collapses on a few samples that it fits exactly.
     """
-    total = n_residuals * variances + _PRIOR_RESIDUALS * typical
-    return np.asarray(total / (n_residuals + _PRIOR_RESIDUALS))
+    return np.asarray(
+        variances * (typical / variances) ** (1 / (1 + n_residuals / _PRIOR_RESIDUALS))
+    )
 
 
 def rounding_variances(X: Array) -> Array:

@@ -42,7 +42,9 @@ class MixtureSearch(FloatingSearch[Array, Fit]):
         """Add the proposals that explain most of what ``fit`` does not."""
         candidates = self.proposals.grown(fit)
         room = self._allowed(len(self.em.rows)) - fit.count
-        return additions(fit, candidates, self.criterion.penalty(fit), self.tries, room)
+        starts = additions(fit, candidates, self.criterion.penalty(fit), self.tries, room)
+        # A lone component cannot be exchanged by way of none, so the additions also start alone.
+        return starts + [start[1:] for start in starts if self.n_components == fit.count == 1]
 
     def smaller(self, fit: Fit) -> list[Array]:
         """Merge or drop the components that would be missed least."""

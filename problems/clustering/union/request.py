@@ -17,6 +17,7 @@ from .kernels import KERNELS, Geometry
 #: The first search runs on so many samples, and the second on so many.
 FIRST_SAMPLES, LAST_SAMPLES = 1000, 20_000
 _SAMPLES_PER_DIRECTION = 10  # The first search takes more, if that many subspaces are asked for.
+_WORTH_SAMPLING = 1.25  # On fewer times as many samples, one search costs less than two.
 _CALLABLE_NEIGHBOURS = 10
 
 
@@ -91,7 +92,8 @@ class Samples:
         """Return the rows of a sample, their geometry, and the kernel's graph on them."""
         request, kernel = self.request, self.request.kernel
         size = max(size, _SAMPLES_PER_DIRECTION * (request.n_clusters or 1) * (request.dim or 1))
-        rows = self.order if request.has_graph else spread_sample(self.order, size)
+        is_whole = request.has_graph or len(self.order) <= _WORTH_SAMPLING * size
+        rows = self.order if is_whole else spread_sample(self.order, size)
         geometry = Geometry(pull_in(self.Z[rows]), request.affine, request.dim)
         if request.has_graph:
             return rows, geometry, as_graph(kernel, len(rows))
