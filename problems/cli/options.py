@@ -16,7 +16,7 @@ def _option(help: str, metavar: str | None = None, panel: str | None = None, **l
 
 
 def _flag(name: str, help: str, panel: str | None = None) -> Any:
-    return Option(name, help=help, rich_help_panel=panel, show_default=False)
+    return _option(help, panel=panel, names=name)
 
 
 File = Annotated[Path, Argument(metavar="FILE", help="A table with samples in rows.")]
@@ -166,7 +166,7 @@ class Cluster(Search, Features):
     affine: Annotated[bool, _flag("--affine", "Subspaces need not hold the origin.")] = False
     method: Annotated[Method, _option(f"One of {', '.join(Method)}.", "NAME")] = Method.AUTO
     kernel: Annotated[str, _option("The kernel, named as in SubspaceClustering.", "NAME")] = "auto"
-    refine: Annotated[bool, _flag(" /--no-refine", "Keep the fused groups of one solve.")] = True
+    no_refine: Annotated[bool, _flag("--no-refine", "Keep one solve's fused groups.")] = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -185,8 +185,7 @@ class Pursue(Search, Features):
 class Identify(Search, Reading):
     """Fit a piecewise-affine dynamic model to recorded inputs and outputs.
 
-    The log may be raw, with gaps and spikes. Orders, dead times and modes that you do not give
-    are found from it. Writes simulation.csv.
+    The log may be raw. What you do not give is found from it. Writes simulation.csv.
     """
 
     files: Annotated[list[Path], Argument(metavar="FILE...", help="One file for each experiment.")]
@@ -200,9 +199,11 @@ class Identify(Search, Reading):
     kind: Annotated[Kind, _option(f"One of {', '.join(Kind)}.", "KIND")] = Kind.AUTO
     switch_on: Annotated[Columns, _option("A variable that decides the mode.", "NAME")] = None
     max_hinges: Annotated[int | None, _option("Most hinges in a model.", "N", min=1)] = None
-    despike: Annotated[bool, _flag(" /--no-despike", "Keep spikes and sentinel values.")] = True
+    no_despike: Annotated[bool, _flag("--no-despike", "Keep spikes and sentinels.")] = False
     detrend: Annotated[bool, _flag("--detrend", "Remove slow drift from the outputs.")] = False
-    export: Annotated[list[Export] | None, _option("Also write model.c or model.mat.")] = None
+    export: Annotated[list[Export] | None, _option("Also write model.c or model.mat.", "c|mat")] = (
+        None
+    )
     static: Annotated[bool, _flag("--static", "Fit a map from input to output: no lags.")] = False
     validation: Annotated[Path | None, _option("Another record to score on.", "FILE")] = None
     validation_input: Annotated[Columns, _option("Inputs of the validation data.", "COLS")] = None

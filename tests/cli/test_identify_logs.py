@@ -8,7 +8,7 @@ import pytest
 from scipy.io import loadmat
 from scipy.signal import lfilter
 
-from proxfuse.problems import load_model
+from proxfuse.problems import datasets, load_model
 from proxfuse.problems.cli.files.source import Source
 from proxfuse.problems.cli.options import Reading
 
@@ -60,3 +60,13 @@ def test_a_series_without_an_input(succeed):
     summary = succeed("identify y.csv --output y --na 2 --kind linear --out out")
     assert (summary["inputs"], summary["fit"] > 90) == ([], True)
     assert succeed("predict out/model.json y.csv --horizon 1")["fit"] > 99
+
+
+def test_a_switched_model(succeed, fail):
+    data = datasets.make_switched_arx(300)
+    pd.DataFrame({"u": data.u, "y": data.output}).to_csv("log.csv", index=False)
+    line = "identify log.csv --input u --output y --kind switched --na 1 --nb 1 --nk 1"
+    summary = succeed(f"{line} --out out")
+    assert (summary["n_modes"], np.shape(summary["transition"])) == (3, (3, 3))
+    assert succeed("predict out/model.json log.csv")["rmse"] == pytest.approx(summary["rmse"])
+    assert "takes no --detrend" in fail(f"{line} --detrend")

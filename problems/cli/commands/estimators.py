@@ -7,10 +7,11 @@ from typing import Any
 from ..options import Writing
 
 # The options that are parameters of estimators, and their names there.
+_SAME = ("affine", "dim", "kernel", "lam", "na", "nb", "nk", "switch_on", "max_hinges", "detrend")
 _PARAMETERS = {
-    **{name: name for name in ("affine", "dim", "kernel", "lam", "refine")},
-    **{name: name for name in ("na", "nb", "nk", "switch_on", "max_hinges", "despike", "detrend")},
+    **{name: name for name in _SAME},
     **{name: f"n_{name}" for name in ("clusters", "modes", "jobs")},
+    **{f"no_{name}": name for name in ("refine", "despike")},
     "seed": "random_state",
 }
 
@@ -21,11 +22,11 @@ def configured(name: str, settings: dict[str, Any], options: Writing, what: str)
     defaults = model.get_params()
     for field in fields(options):
         value, parameter = getattr(options, field.name), _PARAMETERS.get(field.name)
-        option = ("--no-" if value is False else "--") + field.name.replace("_", "-")
+        option = "--" + field.name.replace("_", "-")
         if parameter and value != field.default:
             if parameter not in defaults:
                 raise ValueError(f"{what} takes no {option}.")
-            model.set_params(**{parameter: value})
+            model.set_params(**{parameter: False if option.startswith("--no-") else value})
         elif value is None and defaults.get(parameter) is not None:
             raise ValueError(f"{what} needs {option}.")
     return model

@@ -1,15 +1,17 @@
 """``proxfuse identify``."""
 
 import warnings
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ... import plots
 from ...sysid.records import RecordWarning
 from ..files.source import Source
 from ..options import Export, Identify, Kind
-from ..outcome import Outcome, path_pictures
+from ..outcome import Outcome, Picture, counted, path_pictures
 from .estimators import configured
 from .records import Record, describe_map, describe_run
 
@@ -106,5 +108,12 @@ def _add_verdict(outcome: Outcome, model: Any) -> None:
     outcome.details = str(model.summary())
     best = pd.DataFrame(model.candidates_[:_CANDIDATES])
     outcome.tables["The best of the models compared"] = best.dropna(axis=1, how="all")
-    if model.hinges_ is not None:
-        outcome.facts["n_hinges"] = len(model.hinges_.gates)
+    if (hinges := model.hinges_) is not None:
+        outcome.facts["n_hinges"] = len(hinges.gates)
+        outcome.headline += f" from {counted(len(hinges.gates), 'hinge')}"
+        gains = pd.DataFrame(hinges.gains, columns=model.output_names_).add_prefix("gain on ")
+        gates = pd.DataFrame(hinges.gates, columns=[*model.regressor_names_, "intercept"])
+        table = gains.join(gates).reset_index(names="hinge")
+        outcome.tables = {"Hinges: gain · max(0, affine term)": table} | outcome.tables
+        caption, draw = "The held-out fit by number of hinges.", partial(plots.plot_sizes, model)
+        outcome.pictures.append(Picture("sizes.png", caption, lambda f: draw(ax=f.gca())))
