@@ -17,6 +17,13 @@ from .results import check_folder, render, write
 
 _PRINTED_ROWS, _PRINTED_COLUMNS = 15, 8
 _FOR_DEVELOPERS = (DeprecationWarning, PendingDeprecationWarning, ImportWarning, ResourceWarning)
+_OPTIONS = {
+    "despike=False": "--no-despike",
+    "detrend=True": "--detrend",
+    "use SwitchedARX": "pass --kind switched",
+    "pass the values without them": "pass --time none",
+    "pass a list": "give a file for each",
+}
 
 
 def run(options: Writing) -> None:
@@ -33,7 +40,7 @@ def run(options: Writing) -> None:
     except (ValueError, ArithmeticError, MemoryError, OSError) as error:
         if options.debug:
             raise
-        _say(f"Error: {_explain(error)}", err=True)
+        _say(f"Error: {_as_options(_explain(error))}", err=True)
         raise typer.Exit(1) from None
     for warning in outcome.warnings:
         _say(f"Warning: {warning}", err=True)
@@ -59,7 +66,9 @@ def _compute(options: Writing) -> Outcome:
 
 def _as_options(text: str) -> str:
     """Spell the estimators' advice as the command line does."""
-    return text.replace("despike=False", "--no-despike").replace("detrend=True", "--detrend")
+    for python, option in _OPTIONS.items():
+        text = text.replace(python, option)
+    return text
 
 
 def _inputs(options: Writing) -> list[Path]:

@@ -89,6 +89,9 @@ def describe_run(
     past = predicted.where(sane, 0)
     modes = model.predict_mode(u, y if is_switched else y.fillna(past) if horizon else past)
     scored, predicted = modes >= 0, predicted.set_axis(record.y.columns, axis=1)
+    shown = y
+    if y[scored].isna().all(axis=None):  # Only the first outputs were given.
+        record, repairs, shown = Record(u, record.y * np.nan), (), past
     outcome = _describe(
         model, record, predicted, np.where(sane.all(axis=1), modes, -1), "simulation", data
     )
@@ -103,7 +106,6 @@ def describe_run(
         outcome, record.y[scored], predicted[scored], f"{how}-step" if how else "Free-run", data
     )
     if not is_switched:
-        shown = y if y[scored].notna().any(axis=None) else past
         known, regressors = model.predict_mode(u, shown) >= 0, model.regressors(u, shown)
         outcome.pictures += [_partition(model, regressors, shown.iloc[known, 0])] * bool(
             regressors.size
@@ -178,7 +180,7 @@ def _describe(
 
     caption = f"The model's output on the {data}, coloured by mode."
     pictures = [stacked(f"{file}.png", caption, panels(plots.plot_simulation))]
-    if y[modes >= 0].notna().any(axis=None):
+    if y.notna().any(axis=None):
         caption = "Measured output minus the model's."
         pictures.append(stacked("residuals.png", caption, panels(plots.plot_residuals)))
     return Outcome(
