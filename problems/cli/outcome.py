@@ -65,6 +65,11 @@ class Outcome:
         return counts | self.figures
 
 
+def plotted(name: str, caption: str, plot: Callable[..., object], *data: Any) -> Picture:
+    """Return the picture that ``plot(*data, ax=...)`` draws."""
+    return Picture(name, caption, lambda figure: plot(*data, ax=figure.gca()))
+
+
 def stacked(name: str, caption: str, panels: Sequence[Callable[..., object]]) -> Picture:
     """Return a wide picture of signals over time. Each panel is drawn by ``panel(ax=...)``."""
     shown = panels[:_MAX_PANELS]
@@ -101,4 +106,4 @@ def path_pictures(model: Any) -> list[Picture]:
     if len(getattr(getattr(model, "path_", None), "lams", ())) < 2:
         return []
     caption = "The λ path: a heavier penalty fuses the samples into fewer groups."
-    return [Picture("path.png", caption, lambda figure: plots.plot_path(model, ax=figure.gca()))]
+    return [plotted("path.png", caption, plots.plot_path, model)]

@@ -1,7 +1,6 @@
 """``proxfuse identify``."""
 
 import warnings
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from ... import plots
 from ...sysid.records import RecordWarning
 from ..files.source import Source
 from ..options import Export, Identify, Kind
-from ..outcome import Outcome, Picture, counted, path_pictures
+from ..outcome import Outcome, counted, path_pictures, plotted
 from .estimators import configured
 from .records import Record, describe_map, describe_run
 
@@ -115,5 +114,5 @@ def _add_verdict(outcome: Outcome, model: Any) -> None:
         gates = pd.DataFrame(hinges.gates, columns=[*model.regressor_names_, "intercept"])
         table = gains.join(gates).reset_index(names="hinge")
         outcome.tables = {"Hinges: gain · max(0, affine term)": table} | outcome.tables
-        caption, draw = "The held-out fit by number of hinges.", partial(plots.plot_sizes, model)
-        outcome.pictures.append(Picture("sizes.png", caption, lambda f: draw(ax=f.gca())))
+        caption = "The held-out fit by number of hinges."
+        outcome.pictures.append(plotted("sizes.png", caption, plots.plot_sizes, model))

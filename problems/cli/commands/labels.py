@@ -13,7 +13,7 @@ from ...metrics import clustering_error
 from ...parallel import snapshot
 from ..files.source import Source
 from ..options import Features
-from ..outcome import WIDE, Outcome, Picture, as_fitted, counted, path_pictures
+from ..outcome import Outcome, Picture, as_fitted, counted, path_pictures, plotted, stacked
 from ..parts import in_parts, opened
 
 _LISTED_ENTRIES = 10
@@ -104,15 +104,9 @@ def _describe(
         own = pd.Series(distances[np.arange(len(some)), some], some.index, float)
         groups["median distance"] = own.groupby(some).median()
     if bases is not None and len(bases) > 1:
-        pictures.append(
-            Picture(
-                "separation.png",
-                "Far above the dashed line, a sample's subspace is beyond doubt.",
-                lambda figure: plots.plot_separation(
-                    model, samples, labels, ax=figure.add_subplot()
-                ),
-            )
-        )
+        caption = "Far above the dashed line, a sample's subspace is beyond doubt."
+        data = model, samples, labels
+        pictures.append(plotted("separation.png", caption, plots.plot_separation, *data))
     outcome = Outcome(
         "Prediction",
         f"{counted(len(sizes), noun)} in {counted(len(X), 'sample')}",
@@ -146,11 +140,7 @@ def _add_repairs(outcome: Outcome, source: Source, X: pd.DataFrame, cleaned: pd.
         largest = entries["error"].abs().nlargest(_LISTED_ENTRIES).index
         outcome.tables["The largest errors"] = entries.loc[largest]
     shown = pd.DataFrame(errors, columns=X.columns, copy=False)
+    caption = "Corrupted entries: red is too high, blue too low, grey missing."
     outcome.pictures.append(
-        Picture(
-            "corrupted.png",
-            "Corrupted entries: red is too high, blue too low, grey missing.",
-            lambda figure: plots.plot_corruption(shown, ax=figure.gca()),
-            WIDE,
-        )
+        stacked("corrupted.png", caption, [partial(plots.plot_corruption, shown)])
     )

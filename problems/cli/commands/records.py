@@ -14,7 +14,7 @@ from proxfuse import Indices
 from ... import plots
 from ...sysid.records import Records, RecordWarning
 from ..files.source import Source
-from ..outcome import Outcome, Picture, as_fitted, counted, stacked
+from ..outcome import Outcome, Picture, as_fitted, counted, plotted, stacked
 
 _DIVERGED = 1e150  # Beyond this, squares overflow.
 
@@ -69,7 +69,7 @@ def describe_map(model: Any, record: Record, data: str) -> Outcome:
     outcome = _describe(model, record, predicted, model.predict_mode(X), "predictions", data)
     outcome.headline = f"A static map, with {outcome.headline}"
     first = y.iloc[:, 0].fillna(predicted.iloc[:, 0])
-    outcome.pictures.append(_partition(model, u.to_numpy(), first))
+    outcome.pictures += _region_pictures(model, u.to_numpy(), first)
     add_scores(outcome, y, predicted, "Model", data)
     return outcome
 
@@ -106,9 +106,9 @@ def describe_run(
         outcome, record.y[scored], predicted[scored], f"{how}-step" if how else "Free-run", data
     )
     if not is_switched:
-        known, regressors = model.predict_mode(u, shown) >= 0, model.regressors(u, shown)
-        outcome.pictures += [_partition(model, regressors, shown.iloc[known, 0])] * bool(
-            regressors.size
+        known = model.predict_mode(u, shown) >= 0
+        outcome.pictures += _region_pictures(
+            model, model.regressors(u, shown), shown.iloc[known, 0]
         )
     return outcome
 
@@ -193,6 +193,11 @@ def _describe(
     )
 
 
-def _partition(model: Any, regressors: Any, output: Any) -> Picture:
-    draw = partial(plots.plot_partition, model, regressors, output)
-    return Picture("partition.png", "The partition into modes.", lambda f: draw(ax=f.gca()))
+def _region_pictures(model: Any, X: Any, y: Any) -> list[Picture]:
+    if not X.size:
+        return []
+    if hasattr(model, "simulate") and model.hinges_ is not None:
+        return [plotted("hinges.png", "What each hinge adds.", plots.plot_hinges, model, X)]
+    return [
+        plotted("partition.png", "The partition into modes.", plots.plot_partition, model, X, y)
+    ]
