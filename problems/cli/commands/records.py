@@ -196,7 +196,7 @@ def _describe(
 def _region_pictures(model: Any, X: Any, y: Any) -> list[Picture]:
     if not X.size:
         return []
-    if hasattr(model, "simulate") and model.hinges_ is not None:
+    if hasattr(model, "simulate") and model.hinges_ and len(model.hinges_.gates) > 2:
         return [plotted("hinges.png", "What each hinge adds.", plots.plot_hinges, model, X)]
     return [
         plotted("partition.png", "The partition into modes.", plots.plot_partition, model, X, y)
