@@ -59,6 +59,16 @@ CASES = {
     "PWARX": ({"na": 1, "nb": 1, "kind": "discontinuous"}, (MODES.u, MODES.output), RUN),
     "PWARX-lam": ({"na": 1, "nb": 1, "lam": 0.5}, (MODES.u, MODES.output), RUN),
     "PWARX-continuous": ({"na": 1, "nb": 1, "kind": "continuous"}, (MODES.u, MODES.output), RUN),
+    "SwitchedARX": (
+        {"na": 1, "nb": 1, "nk": 1, "n_modes": 2},
+        (MODES.u, MODES.output),
+        {"predict": RUN["predict"]},
+    ),
+    "FusedRegression": (
+        {"fuse_on": 0, "lam": 0.5},
+        (MODES.X[:30], MODES.y[:30]),
+        rows(MODES.X, "predict"),
+    ),
     "SegmentedRegression": ({"n_segments": 2}, (JUMPS.X, JUMPS.y), rows(JUMPS.X, "predict")),
 }
 

@@ -245,7 +245,8 @@ def test_an_input_is_never_overwritten(fail):
     ("line", "message"),
     [
         ("cluster absent.csv", "absent.csv: No such file"),
-        ("cluster .", "directory"),
+        ("segment .", "directory"),
+        ("cluster .", "nor hold the folder --out"),
         ("cluster lines.csv --out lines.csv/results", "lines.csv is not a folder"),
         ("cluster lines.csv --columns x,z", "no column 'z'"),
         ("cluster lines.csv --clusters 500", "500"),

@@ -74,7 +74,9 @@ def test_a_switched_model(succeed, fail):
 
 @pytest.mark.usefixtures("no_pictures")
 def test_a_continuous_model_is_shown_as_its_hinges(succeed):
-    y = lfilter([0, 0.3], [1, -0.7], np.maximum(U, -0.5)) + np.random.default_rng(1).normal(0, 0.001, 400)
+    y = lfilter([0, 0.3], [1, -0.7], np.maximum(U, -0.5)) + np.random.default_rng(1).normal(
+        0, 0.001, 400
+    )
     pd.DataFrame({"u": U, "y": y}).to_csv("log.csv", index=False)
     line = "--input u --output y --na 1 --nb 1 --nk 1 --kind continuous --max-hinges 1 --out out"
     summary = succeed(f"identify log.csv {line}")

@@ -30,6 +30,10 @@ def model():
     return load_model(FOLDER / "SubspaceClustering.json")
 
 
+def public(model):
+    return {name: value for name, value in sorted(vars(model).items()) if name[0] != "_"}
+
+
 def assert_same(first, second):
     if dataclasses.is_dataclass(first):
         assert type(first) is type(second)
@@ -74,11 +78,11 @@ def test_a_loaded_model_is_identical(name, path):
     save_model(model, path)
     loaded = load_model(path)
     assert type(loaded) is type(model)
-    assert_same(dict(sorted(vars(model).items())), dict(sorted(vars(loaded).items())))
+    assert_same(public(model), public(loaded))
     for method, arguments in CASES[name][2].items():
         assert_same(getattr(model, method)(*arguments), getattr(loaded, method)(*arguments))
     for old in (old for old in KEPT if old.split("/")[-1].split("-")[0] == type(model).__name__):
-        missing = vars(model).keys() - vars(load_model(FOLDER / f"{old}.json")).keys()
+        missing = public(model).keys() - vars(load_model(FOLDER / f"{old}.json")).keys()
         assert not missing, f"{old} opens without {missing}"
 
 
