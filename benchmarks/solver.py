@@ -56,11 +56,11 @@ def main():
         title, make = CASES[name]
         try:
             cells, kept = compare(make(options.seed), Stopwatch(clock, options.longest))
-        except (ModuleNotFoundError, FileNotFoundError) as error:
-            cells, kept = ["", "", "", f"skipped: {error}"], True
+        except Exception as error:  # One case, or a peer that is missing, must not end the run.
+            cells, kept = ["", "", "", f"{type(error).__name__}: {error}"], False
         print(f"| {' | '.join([title, *cells]).replace('e-0', 'e-')} |", flush=True)
         missed += [name] * (not kept)
-    raise SystemExit(f"proxfuse missed its tolerance on {', '.join(missed)}." if missed else 0)
+    raise SystemExit(f"Failed, or beyond tol: {', '.join(missed)}." if missed else 0)
 
 
 if __name__ == "__main__":

@@ -79,9 +79,9 @@ def state_smoothing(seed, n=3600):
         return pf.Problem({"x": (n + 1, 2), "u": (n, 1)}, loss, terms)
 
     def model():
-        x, u = cp.Variable((n + 1, 2)), cp.Variable((n, 1))
-        objective = cp.Minimize(cp.sum_squares(x[:, 1] - y) + 50 * cp.sum(cp.abs(u)))
-        return {"x": x, "u": u}, cp.Problem(objective, [x[1:] == x[:-1] @ A.T + u @ B.T])
+        x, u, K = cp.Variable(2 * n + 2), cp.Variable(n), dynamics(A, B, n)
+        objective = cp.Minimize(cp.sum_squares(x[1::2] - y) + 50 * cp.norm1(u))
+        return {"x": x, "u": u}, cp.Problem(objective, [K["x"] @ x + K["u"] @ u == 0])
 
     return Case(declare, model)
 

@@ -1,7 +1,10 @@
 """Timing a call: the best of a few runs, within a limit."""
 
 import multiprocessing
+import signal
+import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 MAX_RUNS, REPEAT_SECONDS = 5, 0.7
@@ -37,16 +40,22 @@ class Stopwatch:
         return (answer, seconds) if seconds < again[1] else again
 
     def limited(self, call, multiple):
-        """Run the call in a forked process, and end that at the limit."""
-        receiver, sender = multiprocessing.Pipe(duplex=False)
-        child = multiprocessing.get_context("fork").Process(
-            target=lambda: sender.send(self.best(call))
-        )
+        """Run the call in a forked process, which a timer ends at the limit."""
+        limit, (receiver, sender) = self.limit(multiple), multiprocessing.Pipe(duplex=False)
+        timer = signal.ITIMER_PROF if self.clock is time.process_time else signal.ITIMER_REAL
+
+        def run():
+            signal.setitimer(timer, limit + REPEAT_SECONDS)
+            outcome = self.best(call)
+            signal.setitimer(timer, 0)
+            sender.send(outcome)
+
+        child = multiprocessing.get_context("fork").Process(target=run)
         child.start()
         sender.close()
-        limit = self.limit(multiple)
-        try:
-            return receiver.recv() if receiver.poll(limit + REPEAT_SECONDS) else (None, limit)
-        finally:
-            child.kill()
-            child.join()
+        with suppress(EOFError):
+            return receiver.recv()
+        child.join()
+        if child.exitcode not in (-signal.SIGPROF, -signal.SIGALRM):
+            raise RuntimeError("The peer failed.")
+        return None, limit

@@ -12,11 +12,14 @@ from ..problem import Problem
 from ..term import Term
 from ..threads import compiled
 from .curvature import is_quadratic
+from .orthant import orthant_minimiser
 from .sparsity import Groups
 
 SWEEPS = 5
 """The sweeps in one step, from which Anderson's method then extrapolates."""
 _HALVINGS = 30
+# A step takes as long for each entry of the matrix as this many multiply-adds in a factorisation.
+_STEP_COST = 100
 
 
 def descend(problem: Problem, groups: Groups, x: Array) -> Iterator[tuple[Array, float]]:
@@ -47,6 +50,9 @@ def descend(problem: Problem, groups: Groups, x: Array) -> Iterator[tuple[Array,
         return np.concatenate([first.reshape(-1, columns[1]).T.ravel(), *rest])
 
     value, _, x, images = evaluated(x)
+    # A Newton step is due when the sweeps since the last have cost about as much as it does.
+    entries, n_rows, spent = sum(t.operator.matrix.size for t in terms), columns[0].shape[1], 0
+    has_orthants = columns[1] == 1 and len(radii) == len(x)
     while True:
         if curvature is None or not quadratic:
             curvature, lipschitz = by_rows("curvature", images), np.full(len(radii), -1.0)
@@ -63,7 +69,12 @@ def descend(problem: Problem, groups: Groups, x: Array) -> Iterator[tuple[Array,
         yield moved[2], ratio(gap, abs(moved[0]))
         if (moved[2] == x).all():
             return
-        value, _, x, images = min(moved, evaluated(_anderson(trail)), key=lambda point: point[0])
+        spent, count = spent + _STEP_COST * entries, np.count_nonzero(moved[2])
+        if has_orthants and spent > count**2 * (n_rows + 4 * count):
+            ahead, spent = orthant_minimiser(problem.loss, radii[np.argsort(members)], moved[2]), 0
+        else:
+            ahead = _anderson(trail)
+        value, _, x, images = min(moved, evaluated(ahead), key=lambda point: point[0])
 
 
 def _anderson(trail: Array) -> Array:
