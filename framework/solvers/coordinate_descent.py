@@ -18,6 +18,8 @@ from .sparsity import Groups
 SWEEPS = 5
 """The sweeps in one step, from which Anderson's method then extrapolates."""
 _HALVINGS = 30
+# A row with no curvature gets this share of that of a parabola with its slope and the mean value.
+_DAMPING = 0.03
 # A step takes as long for each entry of the matrix as this many multiply-adds in a factorisation.
 _STEP_COST = 100
 
@@ -42,22 +44,20 @@ def descend(problem: Problem, groups: Groups, x: Array) -> Iterator[tuple[Array,
         penalty = problem.terms[0].function(problem.terms[0].operator.times(x))
         return fit + penalty, penalty, x, images
 
-    def by_rows(method: str, images: list[Array]) -> Array:
-        first, *rest = (
-            term.weight * np.broadcast_to(getattr(term.function, method)(z), z.shape)
-            for term, z in zip(terms, images, strict=True)
-        )
-        return np.concatenate([first.reshape(-1, columns[1]).T.ravel(), *rest])
+    def stacked(parts: Sequence[Array]) -> Array:
+        return np.concatenate([parts[0].reshape(-1, columns[1]).T.ravel(), *parts[1:]])
 
     value, _, x, images = evaluated(x)
     # A Newton step is due when the sweeps since the last have cost about as much as it does.
     entries, n_rows, spent = sum(t.operator.matrix.size for t in terms), columns[0].shape[1], 0
     has_orthants = columns[1] == 1 and len(radii) == len(x)
     while True:
+        slopes = [t.weight * t.function.grad(z) for t, z in zip(terms, images, strict=True)]
         if curvature is None or not quadratic:
-            curvature, lipschitz = by_rows("curvature", images), np.full(len(radii), -1.0)
+            curvature = stacked(list(map(_curvature, terms, images, slopes)))
+            lipschitz = np.full(len(radii), -1.0)
         trail = np.tile(x, (SWEEPS + 1, 1))
-        slope = by_rows("grad", images)
+        slope = stacked(slopes)
         violation = _sweep(*columns, members, bounds, radii, curvature, lipschitz, slope, trail)
         for halvings in range(_HALVINGS):
             moved = evaluated(x + 0.5**halvings * (trail[-1] - x))
@@ -75,6 +75,15 @@ def descend(problem: Problem, groups: Groups, x: Array) -> Iterator[tuple[Array,
         else:
             ahead = _anderson(trail)
         value, _, x, images = min(moved, evaluated(ahead), key=lambda point: point[0])
+
+
+def _curvature(term: Term, z: Array, slope: Array) -> Array:
+    """Return the curvature of each row, with a little where the function is locally a line."""
+    curvature = term.weight * np.broadcast_to(term.function.curvature(z), z.shape)
+    if term.function.is_quadratic or curvature.all():
+        return np.asarray(curvature)
+    mean = abs(term.weight * term.function(z)) / len(z)
+    return np.where(curvature > 0, curvature, _DAMPING * slope**2 / (mean or 1.0))
 
 
 def _anderson(trail: Array) -> Array:
