@@ -6,19 +6,15 @@ python benchmarks/other_methods.py [CASE ...] [--shared DIR] [--seed N]
 import argparse
 import time
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
-from scipy.spatial import KDTree
 from sklearn.cluster import KMeans
 from sklearn.datasets import load_digits, make_blobs, make_circles, make_moons
 
 from proxfuse import problems
 from proxfuse.problems import clustering_error, datasets
-from proxfuse.problems.clustering.surfaces import estimator as surface_clustering
 
 CLASSICS = problems.SparseSubspaceClustering, problems.LowRankRepresentation, problems.GPCA
-N_DRAWS = 20
 
 
 def compare(name, sets, **settings):
@@ -102,46 +98,6 @@ def convex(options):
         print("{}: count {:.0%}, error {:.1%}, k-means {:.1%}".format(name, *np.mean(rows, axis=0)))
 
 
-def surfaces(options):
-    four = ["ellipse", "hyperbola", "circle", "parabola"]
-    for name, kind, draw, settings in [
-        ("three circles", "sphere", datasets.make_crossing_circles, {}),
-        (
-            "five circles",
-            "sphere",
-            datasets.make_crossing_circles,
-            {"n_circles": 5, "outliers": 0.2},
-        ),
-        ("three conics", "quadric", datasets.make_crossing_conics, {}),
-        ("with outliers", "quadric", datasets.make_crossing_conics, {"outliers": 0.2}),
-        ("four conics", "quadric", datasets.make_crossing_conics, {"shapes": four}),
-    ]:
-        rows = []
-        for seed in range(options.seed, options.seed + N_DRAWS):
-            data = draw(**settings, random_state=seed)
-            model, inliers = problems.SurfaceClustering(kind=kind).fit(data.X), data.labels >= 0
-            nearest = np.argmin([KDTree(curve).query(data.X)[0] for curve in data.curves], axis=0)
-            errors = [
-                clustering_error(data.labels[inliers], labels[inliers])
-                for labels in (model.labels_, nearest)
-            ]
-            rows.append([model.n_clusters_ == len(data.curves), *errors])
-        line = "{}: count {:.0%}, error {:.1%}, true curves {:.1%}"
-        print(line.format(name, *np.mean(rows, axis=0)), flush=True)
-
-
-def surfaces_without_fusion(options):
-    """The same search, from the cells of k-means instead of the fused groups."""
-
-    def cells(problem):
-        X = problem.loss.terms[0].operator.regressors[:, -3:-1]
-        counts = len(X) // np.array([10, 20, 40])
-        return None, [KMeans(count, n_init=1, random_state=0).fit_predict(X) for count in counts]
-
-    with mock.patch.object(surface_clustering, "fusion_path", cells):
-        surfaces(options)
-
-
 def timing(_, sizes=(100, 10_000)):
     def mixed(n):
         return datasets.make_mixed_subspaces(n_per_subspace=n // 4).X
@@ -173,7 +129,7 @@ def million(options):
 
 
 if __name__ == "__main__":
-    cases = subspaces, real, robust, convex, surfaces, surfaces_without_fusion, timing, million
+    cases = subspaces, real, robust, convex, timing, million
     by_name = {case.__name__: case for case in cases}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", default=list(by_name), help=", ".join(by_name))

@@ -17,7 +17,7 @@ from unittest import mock
 import numpy as np
 
 from proxfuse.problems import SubspacePursuit, clustering_error, subspace_error
-from proxfuse.problems.clustering.pursuit import search, starts
+from proxfuse.problems.clustering.pursuit import search
 from proxfuse.problems.datasets import make_corrupted_subspaces
 
 RECOVERED = 0.01  # The paper's threshold, for the subspace error and for ‖E − Ê‖².
@@ -35,40 +35,55 @@ def warm_up():
 
 def recoveries(shape, corrupted, n_draws, seed, any_units=False, **settings):
     """Print in how many draws the subspaces and the errors are recovered."""
-    counts, seconds = np.zeros(2, int), 0
+    counts, seconds, unlabelled = np.zeros(2, int), 0, 0
     for draw in range(seed, seed + n_draws):
         data = make_corrupted_subspaces(*shape, corrupted=corrupted, random_state=draw)
         unit = 10 ** np.random.default_rng(draw).uniform(-8, 8) if any_units else 1
-        model, wall, _ = timed(SubspacePursuit(*shape[2:], **settings).fit, unit * data.X)
+        model, _, cpu = timed(SubspacePursuit(*shape[2:], **settings).fit, unit * data.X)
         misfit = np.sum((model.errors_ / unit - data.errors) ** 2)
         counts += np.less([subspace_error(data.bases, model.bases_), misfit], RECOVERED)
-        seconds += wall
+        seconds, unlabelled = seconds + cpu, unlabelled + np.mean(model.labels_ < 0)
     print(
         f"(n, d, k, l) = {shape}, corrupted {corrupted}: subspaces {counts[0]}, E {counts[1]} "
-        f"of {n_draws}; {seconds / n_draws:.2f} s a fit"
+        f"of {n_draws}; {unlabelled / n_draws:.1%} labelled -1; {seconds / n_draws:.2f} s a fit"
     )
 
 
 def small(args):
     for n_clusters in (2, 3):
-        recoveries((24, 12, n_clusters, 2), 3, 500, args.seed)
+        recoveries((24, 12, n_clusters, 2), 3, 100, args.seed)
 
 
 def heavy(args):
     for n_clusters, share in ((5, 0.25), (10, 0.1), (5, 0.4)):
-        recoveries((1000, 50, n_clusters, 4), share, 20, args.seed, any_units=True)
+        recoveries((1000, 50, n_clusters, 4), share, 10, args.seed, any_units=True)
 
 
-def without_table1():
-    return mock.patch.object(search, "pursue", lambda X, start, *_: start.subspaces)
+def outliers(args):
+    """Fewer subspaces are asked for than were planted, so the others' rows are outliers."""
+    for planted, asked, noise in ((3, 2, 0.002), (3, 2, 0.04), (5, 2, 0.01), (3, 1, 0.01)):
+        shares = []
+        for seed in range(args.seed, args.seed + 5):
+            data = make_corrupted_subspaces(
+                100 * planted, 40, planted, noise=noise, random_state=seed
+            )
+            unlabelled = SubspacePursuit(asked, 3).fit_predict(data.X) < 0
+            shares.append(np.sort(np.bincount(data.labels, unlabelled)) / 100)
+        members, others = (part.mean() for part in np.split(np.array(shares), [asked], axis=1))
+        line = "{} of {}, noise {}: -1 for {:.1%} of the outliers and {:.1%} of the rest"
+        print(line.format(asked, planted, noise, others, members))
+
+
+def without_admm():
+    return mock.patch.object(search, "pursue", lambda start, *_: start.subspaces)
 
 
 def ablation(args):
     """One start, with and without the ADMM iterations between it and the refinement."""
-    for shape, share, n_draws in (((60, 20, 3, 3), 0.2, 200), ((300, 50, 5, 4), 0.3, 50)):
+    for shape, share, n_draws in (((60, 20, 3, 3), 0.2, 60), ((300, 50, 5, 4), 0.3, 20)):
         recoveries(shape, share, n_draws, args.seed, n_init=1)
-        with without_table1():
-            print("  without Table 1:", end=" ")
+        with without_admm():
+            print("  without ADMM:", end=" ")
             recoveries(shape, share, n_draws, args.seed, n_init=1)
 
 
@@ -78,45 +93,20 @@ def shuffled(path, seed):
     return data["X"][order], data["labels"][order].astype(int)
 
 
-def stage_errors(X, labels):
-    """The errors of the graph cut, of robust assignment to its subspaces, and of the whole fit."""
-    count, stages = len(np.unique(labels)), {}
-    cut, pursue = starts.spectral_partition, search.pursue
-
-    def record_cut(*args):
-        return stages.setdefault("cut", cut(*args))
-
-    def record_start(rows, start, *args):
-        stages["rows"], stages["start"] = rows, start.labels
-        return pursue(rows, start, *args)
-
-    with (
-        mock.patch.object(starts, "spectral_partition", record_cut),
-        mock.patch.object(search, "pursue", record_start),
-    ):
-        model, seconds, _ = timed(SubspacePursuit(count, 9).fit, X)
-    # The search sees the rows in an order of its own.
-    index = {row.tobytes(): i for i, row in enumerate(model.scaling_.apply(X))}
-    seen = labels[[index[row.tobytes()] for row in stages["rows"]]]
-    errors = [clustering_error(seen, stages[name]) for name in ("cut", "start")]
-    return [*(100 * np.array([*errors, clustering_error(labels, model.labels_)])), seconds]
-
-
 def yaleb(args):
     X, labels = shuffled(args.shared / "data/yaleb.npz", args.seed)
     for size, firsts in ((10, (0, 3, 6, 9)), (19, (0,))):
-        groups = [(labels >= first) & (labels < first + size) for first in firsts]
-        cut, start, fit, seconds = np.mean([stage_errors(X[g], labels[g]) for g in groups], axis=0)
-        print(
-            f"Yale B, {size} people: graph cut {cut:.2f}%, robust assignment to it {start:.2f}%, "
-            f"whole fit {fit:.2f}%; {seconds:.1f} s a fit"
-        )
+        results = []
+        for rows in ((labels >= first) & (labels < first + size) for first in firsts):
+            found, _, cpu = timed(SubspacePursuit(size, 9).fit_predict, X[rows])
+            results.append([clustering_error(labels[rows], found), cpu])
+        print("Yale B, {} people: {:.2%}; {:.1f} s a fit".format(size, *np.mean(results, axis=0)))
 
 
 def missing(args):
     for settings in ({"dim": 3, "affine": True}, {"dim": 4}):
         errors = []
-        for seed in range(args.seed, args.seed + 10):
+        for seed in range(args.seed, args.seed + 5):
             X, labels = shuffled(args.shared / "data/hopkins_missing.npz", seed)
             errors.append(clustering_error(labels, SubspacePursuit(3, **settings).fit_predict(X)))
         print(f"hopkins_missing, {settings}: mean {np.mean(errors):.2%}, worst {max(errors):.2%}")
@@ -176,12 +166,13 @@ def large(args):
 
 
 def sizes(args):
-    for n_samples in (100, 10_000, 100_000, 1_000_000):
+    for n_samples in (100, 10_000, 1_000_000):
         fit_at_size(n_samples, args.seed)
 
 
 CASES = {
-    case.__name__: case for case in (small, heavy, ablation, yaleb, missing, hopkins, large, sizes)
+    case.__name__: case
+    for case in (small, heavy, outliers, ablation, yaleb, missing, hopkins, large, sizes)
 }
 
 if __name__ == "__main__":

@@ -12,6 +12,8 @@ def samples_with_gaps(model: BaseEstimator, X: ArrayLike, reset: bool) -> Array:
     """Validate ``X``, refusing a row that is wholly missing, and in a fit such a column too."""
     if not reset:
         check_is_fitted(model)
+    if hasattr(X, "fillna"):
+        X = X.fillna(np.nan)  # scikit-learn cannot convert pd.NA in a column of objects.
     samples: Array = validate_data(
         model, X, dtype=[np.float64, np.float32], ensure_all_finite="allow-nan", reset=reset
     )

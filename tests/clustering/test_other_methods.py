@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 from sklearn.datasets import make_blobs, make_moons
 from sklearn.metrics import adjusted_rand_score
 
-from proxfuse import Graph, chain_graph, knn_graph
+from proxfuse import Graph, chain_graph, knn_graph, solve
 from proxfuse.problems import (
     GPCA,
     ConvexClustering,
@@ -19,6 +19,7 @@ from proxfuse.problems import (
     SurfaceClustering,
     clustering_error,
     datasets,
+    sparse_representation_problem,
     subspace_error,
 )
 from proxfuse.problems.clustering import self_expression
@@ -35,6 +36,22 @@ def test_representations_find_mixed_dimensions(method, max_samples):
     assert clustering_error(data.labels, model.labels_) < 0.03
     assert clustering_error(data.labels, model.predict(data.X)) < 0.03
     assert sorted(model.dims_) == [1, 2, 3, 5]
+
+
+def test_sparse_clustering_withstands_gross_errors():
+    data = datasets.make_corrupted_subspaces(90, 60, 3, 3, corrupted=0.05)
+    assert clustering_error(data.labels, SparseSubspaceClustering(3).fit_predict(data.X)) < 0.04
+
+
+@pytest.mark.parametrize("affine", [False, True])
+def test_the_sparse_spec_is_the_papers_program(affine):
+    X = np.random.default_rng(0).standard_t(2, size=(9, 4))
+    C, E = cp.Variable((9, 9)), cp.Variable((4, 9))
+    cost = cp.sum_squares(X.T - X.T @ C - E) / 2 + 0.1 * cp.sum(cp.abs(C)) + 0.2 * cp.sum(cp.abs(E))
+    constraints = [cp.diag(C) == 0] + [cp.sum(C, axis=0) == 1] * affine
+    best = cp.Problem(cp.Minimize(cost), constraints).solve(cp.CLARABEL)
+    result = solve(sparse_representation_problem(X, 0.1, error_lam=0.2, affine=affine))
+    assert result.objective == pytest.approx(best, rel=2e-5)
 
 
 @pytest.mark.parametrize("method", [*REPRESENTATIONS, GPCA])

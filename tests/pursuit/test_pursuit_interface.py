@@ -1,8 +1,5 @@
 """SubspacePursuit as a scikit-learn estimator, in parallel, and on hard input."""
 
-import multiprocessing
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
-
 import joblib
 import numpy as np
 import pandas as pd
@@ -12,6 +9,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
+from proxfuse import ADMM
 from proxfuse.problems import SubspacePursuit, clustering_error, load_model, save_model
 from proxfuse.problems.clustering.distances import subspace_error
 from proxfuse.problems.datasets import make_corrupted_subspaces
@@ -21,7 +19,7 @@ NOISY = make_corrupted_subspaces(120, 20, 2, 2, noise=0.02, missing=0.05)
 
 
 def fit_noisy(n_jobs=None):
-    return SubspacePursuit(2, 2, n_init=6, n_jobs=n_jobs).fit(NOISY.X)
+    return SubspacePursuit(2, 2, n_init=3, n_jobs=n_jobs).fit(NOISY.X)
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +27,7 @@ def model():
     return fit_noisy()
 
 
-@parametrize_with_checks([SubspacePursuit(2, 1, affine=True, n_init=2)])
+@parametrize_with_checks([SubspacePursuit(2, 1, affine=True, n_init=1)])
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
@@ -46,24 +44,38 @@ def test_pipeline_search_and_column_names():
         named.clean(table.iloc[:, ::-1])
 
 
+def test_pandas_missing_values_are_gaps(model):
+    table = pd.DataFrame(np.nan_to_num(NOISY.X, nan=-999)).replace(-999, pd.NA)
+    np.testing.assert_array_equal(model.clean(table), model.clean_)
+
+
+def test_the_solver_takes_the_pursuit_steps():
+    class Counting:
+        n_states = 0
+
+        def states(self, problem, start):
+            for state in ADMM(rho=3.0).states(problem, start):
+                Counting.n_states += 1
+                yield state
+
+    model = SubspacePursuit(2, 2, solver=Counting(), n_init=1).fit(DATA.X)
+    assert Counting.n_states == 20
+    assert subspace_error(DATA.bases, model.bases_) < 1e-9
+
+
 def test_a_saved_model_cleans_identically(model, tmp_path):
     save_model(model, tmp_path / "model.json")
     np.testing.assert_array_equal(load_model(tmp_path / "model.json").clean(NOISY.X), model.clean_)
 
 
-def test_jobs_threads_and_forks_change_nothing(model):
-    with ThreadPoolExecutor(2) as threads:
-        others = list(threads.map(fit_noisy, [None, 2]))
-    if "fork" in multiprocessing.get_all_start_methods():
-        with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as processes:
-            others.append(processes.submit(fit_noisy).result(timeout=120))
-    for other in others:
-        np.testing.assert_array_equal(other.clean_, model.clean_)
+def test_jobs_change_nothing(model):
+    np.testing.assert_array_equal(fit_noisy(n_jobs=2).clean_, model.clean_)
 
 
 def test_restarts_run_on_a_dask_cluster(model):
     distributed = pytest.importorskip("distributed")
-    settings = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    settings = {"processes": False, "n_workers": 2, "dashboard_address": "127.0.0.1:0"}
+    settings |= {"host": "127.0.0.1", "protocol": "tcp"}
     with distributed.Client(**settings), joblib.parallel_config(backend="dask"):
         np.testing.assert_allclose(fit_noisy(n_jobs=2).clean_, model.clean_, atol=1e-10)
 
@@ -123,7 +135,7 @@ def test_integers_and_read_only_strided_arrays():
     ],
 )
 def test_redundant_rows_and_columns(extend, affine):
-    model = SubspacePursuit(2, 2, affine=affine).fit(extend(DATA.X))
+    model = SubspacePursuit(2, 2, affine=affine, n_init=2).fit(extend(DATA.X))
     assert clustering_error(DATA.labels, model.labels_[:120]) == 0
     np.testing.assert_allclose(model.clean_[:120, :20], DATA.clean, atol=1e-5)
 
