@@ -70,12 +70,10 @@ class Matrices(NamedTuple):
 
     key: object
     selection: Sparse
-    stack: Sparse
-    rows: Any
-    """G in CSR format."""
     operator: Matrix
     orthant: Matrix
     second_order: Any
+    """The last rows of G, in CSR format."""
 
 
 class ConicForm:
@@ -109,7 +107,12 @@ class ConicForm:
         self.offsets = np.concatenate([self.offsets, np.zeros(self.size - problem.size)])
 
         layout = [array for rows in self.rows for array in (rows.entries, flat(rows.coefficients))]
-        key = [term.operator.key for term in self.terms], self.size, digest(*layout)
+        key = (
+            [term.operator.key for term in self.terms],
+            self.size,
+            len(self.lower),
+            digest(*layout),
+        )
         self.matrices = earlier if earlier and earlier.key == key else self._matrices(key)
         self.operator = self.matrices.operator
         self.centre = self._stacked("centre") + self.matrices.selection.times(self.offsets)
@@ -188,11 +191,12 @@ class ConicForm:
         matrix, count = selection @ stack, len(self.lower)
         whole = as_matrix(matrix)
         parts = (as_matrix(matrix[:count]), matrix[count:]) if len(self.radii) else (whole, None)
-        return Matrices(key, Sparse(selection), Sparse(stack), matrix, whole, *parts)
+        return Matrices(key, Sparse(selection), whole, *parts)
 
     def by_term(self, x: Array, y: Array, kinks: Array) -> tuple[list[Array], list[Array]]:
         """Return each term's split, with the rows at their kinks made exact, and its dual."""
-        image, start = self.matrices.stack.times(x), 0
+        images = [term.operator.times(x[: self.n_unknowns]) for term in self.terms]
+        image, start = np.concatenate([*images, x[self.n_unknowns :]]), 0
         for rows in self.rows:
             at = start + np.flatnonzero(kinks[start : start + len(rows.entries)])
             entries, start = rows.entries[at - start], start + len(rows.entries)

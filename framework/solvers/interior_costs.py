@@ -7,7 +7,7 @@ import numpy as np
 
 from ..linalg.costs import DENSE_SPEEDUP, factorisation_cost
 from ..operators.base import Operator
-from ..operators.matrix import Sparse
+from ..operators.matrix import Dense, Sparse
 from ..problem import Problem
 from ..prox.base import Prox
 from ..prox.group_l2 import GroupL2
@@ -21,6 +21,8 @@ TYPICAL_ITERATIONS = 20
 _OVERHEAD, _COST_PER_ROW = 3e5, 80
 # The Hessian of a black box is found from its gradients, which is done only for few unknowns.
 _MAX_PROBED = 200
+# Stacking the terms takes about 50 bytes for each entry of their dense matrices.
+_MAX_DENSE = 5e7
 
 
 def refusal(problem: Problem) -> str | None:
@@ -45,8 +47,9 @@ def interior_cost(problem: Problem) -> float:
     terms = [*problem.loss.terms, *problem.terms]
     if refusal(problem) or any(term.operator.block_size == np.inf for term in terms):
         return np.inf
+    stacked = sum(t.operator.matrix.size for t in problem.terms if isinstance(t.operator, Dense))
     probes = 0 if is_known(loss) else size
-    if probes > _MAX_PROBED:
+    if probes > _MAX_PROBED or stacked > _MAX_DENSE:
         return np.inf
     cost = _OVERHEAD * (1 + probes / 5) + _COST_PER_ROW * sum(t.operator.shape[0] for t in terms)
     widths = [_cone_width(term.function, term.operator.shape[0]) for term in terms]

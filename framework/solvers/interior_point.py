@@ -1,6 +1,6 @@
 """A primal-dual interior-point method."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -20,8 +20,10 @@ from .repair import Metric
 from .splitting import stack
 from .state import EngineMismatchError, LazyState, State
 
-# The run ends after this many iterations, or this many in a row that do not halve its error.
-_MAX_ITERATIONS, _PATIENCE = 200, 15
+# A run ends after this many iterations, or this many in a row that do not halve its error.
+_MAX_ITERATIONS, _PATIENCE = 100, 8
+# If it ends far from a solution, another begins this much deeper inside the cones.
+_MARGINS = 1.0, 1e3, 1e6
 # A step goes this share of the way to the boundary of the cones.
 _BOUNDARY_SHARE = 0.99
 # The Newton system is solved to this share of the duality gap.
@@ -80,28 +82,26 @@ def is_interior_memory(memory: object) -> bool:
 def _iterates(problem: Problem, start: State) -> Iterator[State]:
     memory = start.memory if isinstance(start.memory, InteriorMemory) else None
     form = ConicForm(problem, memory and memory.matrices)
-    loss, operator, quadratic = form.loss, form.operator, is_quadratic(form.loss)
-    x, damping = np.concatenate([start.x, np.zeros(form.size - problem.size)]), 1.0
-    if memory is None or memory.matrices is not form.matrices:
-        memory, newton = None, Newton(form, damped_hessian(loss, x, damping))
-    else:
-        newton = Newton(form, damped_hessian(loss, x, damping), memory.scaling)
+    x = np.concatenate([start.x, np.zeros(form.size - problem.size)])
+    memory = memory if memory and memory.matrices is form.matrices else None
+    newton = Newton(form, damped_hessian(form.loss, x, 1.0), memory.scaling if memory else None)
+    if memory and (found := active_set(newton, x, memory.y, memory.kinks, _WARM_STEPS)):
+        yield _state(newton, *found, due=True)
+    hessian = newton.hessian
+    for margin in _MARGINS:
+        newton.hessian = hessian
+        if (yield from _follow_path(newton, *centred_start(newton, x, margin), start.tol)):
+            return
 
-    def state(x: Array, y: Array, kinks: Array, due: bool) -> State:
-        kept = InteriorMemory(
-            form.matrices, newton.scaling, y, kinks, newton.metric() if due else None
-        )
-        return LazyState(x[: problem.size], kept, partial(form.by_term, x, y, kinks), due)
 
-    if (
-        memory
-        and quadratic
-        and (found := active_set(newton, x, memory.y, memory.kinks, _WARM_STEPS))
-    ):
-        yield state(*found, due=True)
-    x, y, cones = centred_start(newton, x)
+def _follow_path(
+    newton: Newton, x: Array, y: Array, cones: list[Cone], tol: float
+) -> Generator[State, None, bool]:
+    """Iterate until progress ends, and return whether the gap came within ``tol``."""
+    form, loss, operator = newton.form, newton.form.loss, newton.form.operator
     degree, gap = max(sum(cone.degree for cone in cones), 1), _gap(cones)
-    least, last_gain, is_polished = np.inf, 0, not quadratic
+    quadratic, damping = is_quadratic(loss), 1.0
+    least, last_gain, was_near = np.inf, 0, False
 
     for iteration in range(_MAX_ITERATIONS):
         if not quadratic:
@@ -124,29 +124,33 @@ def _iterates(problem: Problem, start: State) -> Iterator[State]:
         length = longest = _reach(cones, steps, _BOUNDARY_SHARE)
         if not quadratic:
             length = backtrack(loss, x, gradient, dx, longest, newton.energy(dx))
-            damping = min(damping * (0.1 if length == longest else longest / length), 1)
+            damping = min(damping * (0.1 if length == longest > 0.5 else 1 / length), 1)
 
         earlier, cones = cones, _moved(cones, steps, length)
         x, y, gap = x + length * dx, y + length * dy, _gap(cones)
         if not np.isfinite(gap + inner(x, x) + inner(y, y)):
-            return
+            break
         kinks = stack([cone.kinks(before) for cone, before in zip(cones, earlier, strict=True)])
-        error, size = gap + abs(inner(force, dx)) * (not gap), abs(loss(x)) + abs(inner(y, r))
-        is_near = error <= start.tol * size
+        error, size = gap or abs(inner(force, dx)), abs(loss(x)) + abs(inner(y, r))
+        is_near = error <= tol * size
         # A run that is slow may have no solution, which only a test can show.
-        reached = state(x, y, kinks, is_near or length < 0.1 or iteration >= TYPICAL_ITERATIONS)
-        if (
-            is_near
-            and not is_polished
-            and (found := active_set(newton, x, y, kinks, _POLISHING_STEPS))
-        ):
-            yield state(*found, due=True)
-        is_polished |= is_near
+        due = is_near or length < 0.1 or iteration >= TYPICAL_ITERATIONS
+        reached, polishes = _state(newton, x, y, kinks, due), is_near and not was_near
+        if polishes and (found := active_set(newton, x, y, kinks, _POLISHING_STEPS)):
+            yield _state(newton, *found, due=True)
+        was_near |= is_near
         yield reached
         if 1e-18 * size < error < least / 2:
             least, last_gain = error, iteration
         elif iteration > last_gain + _PATIENCE:
-            return
+            break
+    return was_near
+
+
+def _state(newton: Newton, x: Array, y: Array, kinks: Array, due: bool) -> State:
+    form, metric = newton.form, newton.metric() if due else None
+    memory = InteriorMemory(form.matrices, newton.scaling, y, kinks, metric)
+    return LazyState(x[: form.n_unknowns], memory, partial(form.by_term, x, y, kinks), due)
 
 
 def _gap(cones: list[Cone]) -> float:

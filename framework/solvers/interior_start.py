@@ -2,10 +2,14 @@
 
 import numpy as np
 
-from ..arrays import Array, inner, norm
+from ..arrays import Array, inner
 from .cones import Cone, Orthant, SecondOrder
 from .curvature import is_quadratic
 from .newton import Newton, backtrack
+
+# A start far outside the solution costs an iteration or two, and one within it can cost dozens. The
+# duals of inequalities have no bound, so they get more room.
+_CONSTRAINED_MARGIN = 10.0
 
 
 def active_set(
@@ -18,7 +22,7 @@ def active_set(
     none changes, or None.
     """
     form, lower, upper = newton.form, newton.form.lower, newton.form.upper
-    if len(form.radii) or not newton.scaling.is_curved:
+    if len(form.radii) or not (newton.scaling.is_curved and is_quadratic(form.loss)):
         return None
     above = np.abs(upper - y) < np.abs(y - lower)
     kinks = kinks | ~np.isfinite(np.where(above, upper, lower))
@@ -35,14 +39,12 @@ def active_set(
     return None
 
 
-def centred_start(newton: Newton, x: Array) -> tuple[Array, Array, list[Cone]]:
-    """Fit the rows by least squares, and centre the cones at the scale of what is left."""
+def centred_start(newton: Newton, x: Array, margin: float) -> tuple[Array, Array, list[Cone]]:
+    """Fit the rows by least squares, and centre the cones at a multiple of what is left."""
     form, scales, count = newton.form, newton.scaling.rows, len(newton.form.lower)
     operator, loss, n_rows = form.operator, form.loss, max(len(scales), 1)
-    inverse, is_curved = (
-        newton.invert([*newton.hessian, (operator, scales)]),
-        newton.scaling.is_curved,
-    )
+    inverse = newton.invert([*newton.hessian, (operator, scales)])
+    is_curved = newton.scaling.is_curved
 
     def violations(r: Array) -> Array:
         met = np.where(r[:count] > 0, form.upper, form.lower) == 0
@@ -58,14 +60,16 @@ def centred_start(newton: Newton, x: Array) -> tuple[Array, Array, list[Cone]]:
 
     # A length and a force, in the units that the scales give every row.
     force = abs(inner(gradient, inverse(gradient)) / n_rows) ** 0.5
-    length = max(norm(roots * violations(r)) / n_rows**0.5, force * is_curved)
+    length = max((roots * np.abs(violations(r))).max(initial=0), force * is_curved)
     if not (length and is_curved) and len(r):
         length = max(length, float(np.median(roots * np.abs(r))))
-    slopes = np.concatenate([(form.upper - form.lower) / 2, form.radii[form.groups]])
-    slopes[slopes == np.inf] = 0
-    force = max(force, norm(slopes / roots) / n_rows**0.5)
-    length, force = length or force or 1.0, force or length or 1.0
-    mu = max(length * force, inner(slopes, np.abs(r)) / n_rows)
+    ends = np.nan_to_num(np.abs([form.lower, form.upper]), posinf=0).max(axis=0)
+    slopes = np.concatenate([ends, form.radii[form.groups]])
+    force = max(force, (slopes / roots).max(initial=0))
+    if (np.isinf(form.upper) != np.isinf(form.lower)).any():
+        margin *= _CONSTRAINED_MARGIN
+    length, force = margin * (length or force or 1.0), margin * (force or length or 1.0)
+    mu = length * force
 
     newton.regularise(length / force)
     orthant, y = Orthant.centred(form.lower, form.upper, r[:count], length / roots[:count], mu)

@@ -7,9 +7,10 @@ small one drowns H in the rounding of M. After each step δ moves to balance the
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 from scipy.sparse.linalg import LinearOperator, gmres
 
 from ..arrays import Array, inner, per_entry, ratio
@@ -26,8 +27,13 @@ from .state import EngineMismatchError
 _EQUILIBRATION_PASSES = 4
 # The first and the largest δ, over a typical Θ, and how fast it may change.
 _FIRST_DELTA, _MAX_DELTA, _MAX_DELTA_FACTOR = 1e-9, 1e-5, 100.0
+# A ridge just above rounding, since the refinement has to undo it.
 _RIDGE = 1e-15
 _KRYLOV_STEPS = 12
+_NO_FACTOR = (
+    "InteriorPoint cannot factorise this problem: the loss's Hessian has no matrix, or the factor "
+    "would not fit in memory. Use ADMM() or PrimalDual()."
+)
 
 
 @dataclass(frozen=True)
@@ -47,10 +53,11 @@ class Newton:
         self.form, self.hessian = form, hessian
         self.systems = Systems(form.size, budget=Budget(least_sweeps=np.inf), ridge=_RIDGE)
         if known is None:
-            self._require(all(self.systems.budget.allows(operator) for operator, _ in hessian))
+            if not all(self.systems.budget.allows(operator) for operator, _ in hessian):
+                raise EngineMismatchError(_NO_FACTOR)
             gram = self.systems.gram(hessian) if hessian else None
             curvatures = gram.diagonal(form.size) if gram else np.zeros(form.size)
-            known = Scaling(_equilibrate(form.matrices.rows, curvatures), bool(curvatures.any()))
+            known = Scaling(_equilibrate(form.operator.matrix, curvatures), bool(curvatures.any()))
         self.known, self.systems.memory = known, known.analysis
         self.regularise(1.0)
 
@@ -67,18 +74,13 @@ class Newton:
     def invert(self, parts: Sequence[Part]) -> Inverse:
         """Factorise Σ KᵀWK. If that has overflowed, the inverse returns NaN."""
         self.parts = [part for part in parts if len(part[1])]
-        if not self.parts or not all(np.isfinite(weights.sum()) for _, weights in self.parts):
-            return lambda right: right * (np.nan if self.parts else 1.0)
-        inverse = self.systems.factorised(self.parts)
-        self._require(inverse is not None)
-        return cast(Inverse, inverse)
-
-    def _require(self, can_factorise: bool) -> None:
-        if not can_factorise:
-            raise EngineMismatchError(
-                "InteriorPoint cannot factorise this problem: the loss's Hessian has no matrix, "
-                "or the factor would not fit in memory. Use ADMM() or PrimalDual()."
-            )
+        try:
+            inverse = self.systems.factorised(self.parts) if self.parts else np.copy
+        except np.linalg.LinAlgError:
+            return lambda right: right * np.nan
+        if inverse is None:
+            raise EngineMismatchError(_NO_FACTOR)
+        return inverse
 
     def factorise(self, cones: Sequence[Cone]) -> None:
         """Linearise the cones at their present point, and factorise M."""
@@ -87,7 +89,7 @@ class Newton:
             cone.linearise(self.deltas[cone.place])
             if isinstance(cone, SecondOrder):
                 root = cone.root_times(self.form.matrices.second_order)
-                parts.append((as_matrix(root), np.array([1.0 + 0 * root.data.sum()])))
+                parts.append((as_matrix(root), np.ones(1)))
             else:
                 parts.append((self.form.matrices.orthant, cone.weights))
         vars(self).pop("inverse", None)  # Free the old factor before making the new one.
@@ -124,9 +126,8 @@ class Newton:
 
         matrix = LinearOperator((len(roots),) * 2, times, dtype=float)
         right = roots * np.concatenate(self.solve(g, e))
-        found = gmres(
-            matrix, right, rtol=np.clip(tolerance, 1e-3, 0.3), restart=_KRYLOV_STEPS, maxiter=1
-        )[0]
+        tolerance = np.clip(tolerance, 1e-3, 0.3)
+        found, _ = gmres(matrix, right, rtol=tolerance, restart=_KRYLOV_STEPS, maxiter=1)
         return np.split(found / roots, [len(g)])
 
     def _curved(self, dx: Array) -> Array:
@@ -182,7 +183,7 @@ def _equilibrate(matrix: Any, curvatures: Array) -> Array:
     """
     columns, curved = curvatures, curvatures > 0
     if not curved.all():
-        logs = matrix.copy()
+        logs = sp.csr_array(matrix, copy=True)
         logs.eliminate_zeros()
         logs.data, pattern = 2 * np.log(np.abs(logs.data)), logs.astype(bool).astype(float)
         row_sums, column_sums = logs.sum(axis=1), logs.sum(axis=0)
@@ -193,5 +194,5 @@ def _equilibrate(matrix: Any, curvatures: Array) -> Array:
             fitted = (column_sums - transpose @ rows) / n_rows
         shift = np.mean(np.log(curvatures[curved]) - fitted[curved]) if curved.any() else 0.0
         columns = np.where(curved, curvatures, np.exp(fitted + shift))
-    lengths = matrix.power(2) @ (1 / columns)
+    lengths = matrix**2 @ (1 / columns)
     return np.asarray(1 / np.where(lengths > 0, lengths, 1))

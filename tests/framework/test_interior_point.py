@@ -5,6 +5,7 @@ import numpy as np
 import pylops
 import pytest
 import scipy.sparse as sp
+from scipy.optimize import isotonic_regression
 
 import proxfuse as pf
 from proxfuse.solvers.interior_costs import interior_cost
@@ -25,7 +26,8 @@ def mixed(seed, spread):
         (pf.Huber(raw, y, 0.01, weight), cp.sum(cp.huber(r, 0.01))),
         (pf.Logistic(raw, np.sign(y), weight), cp.sum(cp.logistic(-(np.sign(y) * A.T).T @ u))),
         (pf.Term(pf.GroupL2([weight]), raw, offset=y), cp.norm(r)),
-    ][seed % 5]
+        (pf.Term(pf.GroupLinf([weight]), raw, offset=y), cp.norm(r, "inf")),
+    ][seed % 6]
     terms, constraints = [pf.Term(pf.L1(weight * units))], []
     fit += cp.norm1(u)
     for kind in rng.choice(6, 3, replace=False):
@@ -49,7 +51,7 @@ def mixed(seed, spread):
     return pf.Problem(SIZE, loss, terms), weight * optimum
 
 
-@pytest.mark.parametrize("seed", range(15))
+@pytest.mark.parametrize("seed", range(18))
 def test_every_loss_and_cone_in_any_units(seed):
     problem, optimum = mixed(seed, spread=3)
     result = pf.solve(problem, pf.InteriorPoint(), tol=1e-6, max_iter=40)
@@ -130,3 +132,18 @@ def test_refusals_name_the_term(term, message):
     assert interior_cost(problem) == np.inf
     with pytest.raises(pf.EngineMismatchError, match=rf"terms\[0\].*{message}"):
         pf.solve(problem, pf.InteriorPoint())
+
+
+def test_duals_far_larger_than_the_start_suggests():
+    y = np.sin(np.linspace(0, 9, 3000)) + 0.3 * np.random.default_rng(0).normal(size=3000)
+    rises = pf.Term(pf.Box(upper=0), pf.Differences(pf.chain_graph(3000)))
+    result = pf.solve(pf.Problem(3000, pf.LeastSquares(None, y), [rises]), pf.InteriorPoint())
+    assert result.objective == pytest.approx(np.sum((isotonic_regression(y).x - y) ** 2), rel=1e-5)
+
+
+def test_a_warm_start_from_another_norm_on_the_same_rows():
+    y, result = np.random.default_rng(0).normal(size=(5, 2)), None
+    for norm in (pf.GroupL2(1.0), pf.L1(1.0), pf.L1(0.3), pf.GroupLinf(1.0), pf.GroupLinf(0.5)):
+        problem = pf.Problem(y.shape, pf.LeastSquares(None, y, 0.5), [pf.Term(norm)])
+        result = pf.solve(problem, pf.InteriorPoint(), tol=1e-8, warm_start=result)
+        assert np.allclose(result.x, norm.prox(y, 1.0), atol=1e-3)
