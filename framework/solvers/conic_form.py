@@ -95,24 +95,20 @@ class ConicForm:
         self.rows = [_Rows(np.empty((0, 1), np.intp), 0.0, 0.0, 0.0)]
         for term, part in zip(self.terms, self.slices, strict=True):
             if term.weight and part.stop > part.start:
-                self.rows += self._rows(term.function, term.weight, np.r_[part])
+                self.rows += self._rows(
+                    term.function, term.weight, np.arange(part.start, part.stop)
+                )
         self.size = problem.size + self.image_size - ends[-1]
         self.lower, self.upper = (self._stacked(name) for name in ("lower", "upper"))
-        self.radii = np.concatenate([np.empty(0), *(radii for _, radii in self._balls)])
-        widths = [np.full(len(members), members.shape[1]) for members, _ in self._balls]
-        self.groups = np.repeat(
-            np.arange(len(self.radii)), np.concatenate([*widths, widths[:0]]).astype(int)
-        )
-        self.rows += [_Rows(members.reshape(-1, 1), 0.0, 0.0, 0.0) for members, _ in self._balls]
-        self.offsets = np.concatenate([self.offsets, np.zeros(self.size - problem.size)])
+        self.radii, self.groups = np.empty(0), np.empty(0, np.intp)
+        for members, radii in self._balls:
+            numbers = len(self.radii) + np.arange(len(radii)).repeat(members.shape[1])
+            self.radii, self.groups = np.append(self.radii, radii), np.append(self.groups, numbers)
+            self.rows.append(_Rows(members.reshape(-1, 1), 0.0, 0.0, 0.0))
+        self.offsets = np.append(self.offsets, np.zeros(self.size - problem.size))
 
-        layout = [array for rows in self.rows for array in (rows.entries, flat(rows.coefficients))]
-        key = (
-            [term.operator.key for term in self.terms],
-            self.size,
-            len(self.lower),
-            digest(*layout),
-        )
+        arrays = [array for rows in self.rows for array in (rows.entries, flat(rows.coefficients))]
+        key = [t.operator.key for t in self.terms], self.size, len(self.lower), digest(*arrays)
         self.matrices = earlier if earlier and earlier.key == key else self._matrices(key)
         self.operator = self.matrices.operator
         self.centre = self._stacked("centre") + self.matrices.selection.times(self.offsets)
@@ -200,9 +196,9 @@ class ConicForm:
         for rows in self.rows:
             at = start + np.flatnonzero(kinks[start : start + len(rows.entries)])
             entries, start = rows.entries[at - start], start + len(rows.entries)
-            if entries.shape[1] == 1 and isinstance(rows.coefficients, float):
+            if isinstance(rows.coefficients, float):
                 image[entries[:, 0]] = self.centre[at]
-            elif isinstance(rows.coefficients, tuple):
+            elif isinstance(rows.coefficients, tuple):  # An entry of a group is at ±t.
                 image[entries[:, 0]] = self.centre[at] - rows.coefficients[1] * image[entries[:, 1]]
         forces, splits, duals = self.matrices.selection.transpose_times(y), [], []
         for term, part in zip(self.terms, self.slices, strict=True):

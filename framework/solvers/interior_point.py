@@ -134,7 +134,7 @@ def _follow_path(
         error, size = gap or abs(inner(force, dx)), abs(loss(x)) + abs(inner(y, r))
         is_near = error <= tol * size
         # A run that is slow may have no solution, which only a test can show.
-        due = is_near or length < 0.1 or iteration >= TYPICAL_ITERATIONS
+        due = is_near or iteration >= (TYPICAL_ITERATIONS if length > 0.1 else _PATIENCE / 2)
         reached, polishes = _state(newton, x, y, kinks, due), is_near and not was_near
         if polishes and (found := active_set(newton, x, y, kinks, _POLISHING_STEPS)):
             yield _state(newton, *found, due=True)
