@@ -167,7 +167,7 @@ class Sparse(Matrix):
         """If the rows pick entries or their differences, make those zero where ``target`` is."""
         if self._links is None:
             return x
-        fused = ~target.reshape(-1, self.width).any(axis=1)
+        fused = np.asarray(~target.reshape(-1, self.width).any(axis=1))
         labels = connected_components(self.dims[0] + 1, self._links, fused)
         return flat(
             group_means(x.reshape(self.dims), labels[:-1]) * (labels[:-1, None] != labels[-1])

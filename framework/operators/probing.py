@@ -18,18 +18,24 @@ _SPARSE_SHARE = 0.2
 def recover_matrix(operator: Operator) -> Any:
     """Return the matrix of a small operator or of a short stencil, and None for any other."""
     n_rows, n_columns = operator.shape
+    # A comb takes two products for each step of its period, and a whole matrix one for each column.
+    for period in (period for period in _PERIODS if 4 * period <= n_columns):
+        matrix = _comb(operator, period)
+        if matrix is not None and _agrees(matrix, operator):
+            return matrix
     if n_columns <= _MAX_DENSE_COLUMNS and n_rows * n_columns <= _MAX_DENSE_ENTRIES:
         matrix = np.column_stack([operator.times(unit) for unit in np.eye(n_columns)])
         return sp.csr_array(matrix) if np.mean(matrix != 0) < _SPARSE_SHARE else matrix
-    x = np.random.default_rng(0).standard_normal(n_columns)
-    image = operator.times(x)
-    if not image.any():
-        return sp.csr_array(operator.shape)
-    for period in _PERIODS:
-        matrix = _comb(operator, period)
-        if matrix is not None and norm(matrix @ x - image) <= 1e-13 * norm(image):
-            return matrix
     return None
+
+
+def _agrees(matrix: Any, operator: Operator) -> bool:
+    """Compare one product, in which a column of small entries counts as much as any other."""
+    sizes = np.bincount(matrix.indices, np.abs(matrix.data), matrix.shape[1]).astype(float)
+    sizes[sizes == 0] = 1e-8 * sizes.min(where=sizes > 0, initial=1.0)
+    x = np.random.default_rng(0).standard_normal(len(sizes)) / sizes
+    image = operator.times(x)
+    return norm(matrix @ x - image) <= 1e-13 * norm(image)
 
 
 def _comb(operator: Operator, period: int) -> Any:

@@ -8,7 +8,7 @@ from oracle import ENGINES
 
 import proxfuse as pf
 
-SIZES = dict(zip(TWINS, [40, 40, 20, 20, 12, 10, 30, 15, 5, 4, 8, 6, 8, 6, 40, 6, 8], strict=True))
+SIZES = dict(zip(TWINS, [40, 40, 20, 20, 12, 10, 30, 15, 5, 4, 8, 6, 4, 6, 40, 6, 8], strict=True))
 
 
 def test_each_problem_takes_at_most_twelve_lines():

@@ -108,3 +108,10 @@ def test_checks_leave_the_global_random_state_alone():
     pf.check_operator(MATRIX)
     pf.check_prox(pf.L1())
     np.testing.assert_array_equal(np.random.get_state()[1], before)  # noqa: NPY002
+
+
+def test_small_columns_survive_beside_large_ones():
+    matrix = np.zeros((2, 300))
+    matrix[0, [0, 3]], matrix[1, 7] = [1e9, 1e-9], 1
+    adapted = as_operator(aslinearoperator(matrix), (300,)).operator
+    np.testing.assert_allclose(dense(adapted), matrix, rtol=1e-12)
