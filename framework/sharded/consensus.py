@@ -50,7 +50,7 @@ def rounds(pool: Pool, cut: Term, engine: Engine, tol: float, last: float = inf)
     # The parts by themselves show the scale of the differences.
     u = np.zeros((len(pool.part_of), 2, pool.width))
     states, z = advance([None] * len(pool.shards), u[:, 0, 0], u, _FIRST_INNER)
-    spread = np.abs(z[:, 0] - z[:, 1]).sum() / max(z.size, 1)
+    spread = np.median(np.abs(z[:, 0] - z[:, 1])) if z.size else 0.0
     level, anchor, due = 1 / (spread or 1.0), (z, u[:, 0]), _FIRST_REBALANCE
     rho, n_inner, next_test = _penalties(cut, u[:, 0], level), _FIRST_INNER, 1
 

@@ -59,9 +59,9 @@ class Answer:
         error = ratio(gap, max(size - gap, size / 2, floor))
         return np.inf if np.isnan(error) else max(error, self.violation / _FEASIBILITY_SHARE)
 
-    def rounding(self, at: Iterate, digits: float, largest_x: float) -> float:
+    def rounding(self, at: Iterate, digits: float, first_size: float) -> float:
         """Measure how much the objective changes when each Kx is off by so many last digits."""
-        sizes, share, total = np.abs(self.x) + _EPSILON * largest_x, digits * _EPSILON, 0.0
+        sizes, share, total = np.abs(self.x) + _EPSILON * first_size, digits * _EPSILON, 0.0
         for tangent in at.tangents:
             is_exact = tangent.term.operator.times(self.x) == 0  # As after polishing.
             noise = share * _uncancelled(tangent.term, sizes) * ~is_exact

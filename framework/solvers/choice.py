@@ -1,6 +1,7 @@
 """Picking an engine from the problem's structure."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import cache
 from itertools import islice
 
@@ -20,7 +21,7 @@ from .interior_point import InteriorPoint, is_interior_memory
 from .primal_dual import PrimalDual
 from .proximal_gradient import ProximalGradient
 from .splitting import entries_of, is_denoising
-from .state import Engine, State
+from .state import Engine, EngineMismatchError, State
 from .working_sets import SharedColumns, WorkingSets
 
 _FIRST_TRIAL = 600
@@ -93,7 +94,7 @@ def _with_interior_point(problem: Problem, start: State) -> Iterator[State]:
     if not is_cheaper:
         yield from islice(first_order, _TYPICAL_ITERATIONS)
         yield from islice(first_order, max(int(min(cost(), 1e18)) - _TYPICAL_ITERATIONS, 0))
-    if not refusal(problem):
+    with suppress(EngineMismatchError):
         yield from InteriorPoint().states(problem, start)
     yield from first_order
 

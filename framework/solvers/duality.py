@@ -66,15 +66,15 @@ class DualBounds:
                 diagonal[entries_of(operator)].reshape(len(weights), -1)[:] += weights[:, None]
             if not diagonal.all():
                 return
-            step = at.residual / diagonal
+            step, leftover = at.residual / diagonal, 0.0
             changes = [-weigh(weights, operator.times(step)) for operator, weights in parts]
         else:
             inverse = Systems(len(at.x), self.equations).factorised(parts)
             repair = inverse and _complete(repairs(parts, inverse, at.residual, at.free), at)
             if not repair:
                 return
-            changes = repair.changes
-        yield _proved(at, [*changes, *[None] * len(at.terms)])
+            changes, leftover = repair.changes, _leftover(at, repair)
+        yield _proved(at, [*changes, *[None] * len(at.terms)], leftover)
 
     def _by_norm_of_x(self, at: Iterate) -> Iterator[Bound]:
         """Let a norm of x itself take up r, and the loss do so on the entries that are free."""
@@ -138,14 +138,13 @@ class DualBounds:
             is_enough = repair.energy < 1e-4 * first.energy and _leftover(at, repair) < slack
             if is_enough or _is_complete(repair, first, at):
                 break
-        if (first.residual[first.residual == repair.residual] != 0).any() and metric is None:
-            return  # Nothing curves along some entry of x, and yet the objective has a slope there.
-        is_complete = _is_complete(repair, first, at)
-        if is_complete and self.loss_is_known:
-            yield _proved(at, repair.changes)
+        if metric is None and _is_stuck(repair, first):
+            return
+        if _is_complete(repair, first, at) and self.loss_is_known:
+            yield _proved(at, repair.changes, _leftover(at, repair))
 
         height = sum(tangent.height for tangent in at.losses) - energy(curved, repair.step)
-        height -= 0 if is_complete else _leftover(at, repair)
+        height -= _leftover(at, repair)
         for tangent, change in zip(at.terms, repair.changes[len(curved) :], strict=True):
             dual = tangent.dual + change
             estimate, left = tangent.estimated_height(dual, at.size)
@@ -156,13 +155,13 @@ class DualBounds:
         return self.systems.factorised(parts) or self.systems.preconditioner(parts)
 
 
-def _proved(at: Iterate, changes: Sequence[Array | None]) -> Bound:
-    """Return the dual objective, after these changes and a common scaling."""
+def _proved(at: Iterate, changes: Sequence[Array | None], leftover: float = 0.0) -> Bound:
+    """Return the dual objective after these changes and a common scaling, less what r has left."""
     tangents = at.tangents
     duals = [t.dual if c is None else t.dual + c for t, c in zip(tangents, changes, strict=True)]
     pairs = list(zip(tangents, duals, strict=True))
     scale = max((t.gauge(y) for t, y in pairs if y is not t.dual), default=1.0)
-    return Bound(sum(t.proved_height(y if scale == 1 else y / scale) for t, y in pairs))
+    return Bound(sum(t.proved_height(y if scale == 1 else y / scale) for t, y in pairs) - leftover)
 
 
 def _freedom(tangent: Tangent, size: float) -> Array:
@@ -198,7 +197,13 @@ def _leftover(at: Iterate, repair: Repair) -> float:
 
 
 def _is_complete(repair: Repair, first: Repair, at: Iterate) -> bool:
-    return repair.energy <= _COMPLETE * max(at.size, 1e-6 * first.energy)
+    is_small = repair.energy <= _COMPLETE * max(at.size, 1e-6 * first.energy)
+    return is_small and not _is_stuck(repair, first)
+
+
+def _is_stuck(repair: Repair, first: Repair) -> bool:
+    """Whether the objective has a slope along an entry of x along which nothing curves."""
+    return bool(first.residual[first.residual == repair.residual].any())
 
 
 def _complete(steps: Iterator[Repair], at: Iterate) -> Repair | None:

@@ -20,7 +20,7 @@ from .tangents import Iterate, least_value
 # A problem is small up to this many entries in x and in each Kx, and this many dense columns. Its
 # solve goes on for a proof, for up to this multiple of the iterations that an estimate took.
 _SMALL, _SMALL_BLOCK, _PATIENCE = 2000, 300, 5
-# A quantity that tends to zero is judged against this share of its largest size.
+# A quantity that tends to zero is judged against this share of its earlier size.
 _VANISHING_SHARE = 1e-4
 # Rounding errors add up as the square root of the iterations, to at most this many last digits.
 _MAX_DIGITS = 30
@@ -48,10 +48,9 @@ class OptimalityTest:
 
     def __init__(self, problem: Problem, start: State, prove: bool = False) -> None:
         self.problem, self.tol, self.prove = problem, start.tol, prove
-        self.iteration, self.first_pass = 0, np.inf
-        self.proved_bound, self.gap = -np.inf, np.inf
+        self.iteration, self.first_pass, self.gap = 0, np.inf, np.inf
         self.rounding, self.rounded_at = 0.0, 0
-        self.largest_x, self.largest_force = norm(start.x), 0.0
+        self.first_size, self.largest_force = norm(start.x), 0.0
         self.units: Array | float | None = 1.0 if problem.convex else None
 
     def __call__(self, iteration: int, state: State, is_last: bool = False) -> Assessment:
@@ -89,12 +88,12 @@ class OptimalityTest:
         mismatch = np.hypot.reduce([0, *(norm(t.image - t.split) for t in at.terms)])
         image = np.hypot.reduce([0, *(norm(t.image) for t in at.terms)])
         size, force = norm(at.x), max(norm(force / self.units) for force in at.forces)
-        self.largest_x, self.largest_force = (
-            max(self.largest_x, size),
+        self.first_size, self.largest_force = (
+            self.first_size or size,
             max(self.largest_force, force),
         )
         return (
-            ratio(mismatch, max(image, size, _VANISHING_SHARE * self.largest_x)),
+            ratio(mismatch, max(image, size, _VANISHING_SHARE * self.first_size)),
             ratio(
                 norm(at.free(at.residual) / self.units),
                 max(force, _VANISHING_SHARE * self.largest_force),
@@ -103,7 +102,7 @@ class OptimalityTest:
 
     def _best_answer(self, at: Iterate, state: State) -> Answer:
         """Return the point with the most structure, unless another is needed to meet ``tol``."""
-        least_size, answers = _VANISHING_SHARE * self.largest_x / len(at.x) ** 0.5, []
+        least_size, answers = _VANISHING_SHARE * self.first_size / len(at.x) ** 0.5, []
         for x in polished(self.problem, at.x, state.splits):
             answer = Answer.of(x, at, least_size)
             error = answer.error(abs(answer.objective - at.height))
@@ -114,23 +113,22 @@ class OptimalityTest:
 
     def _certify(self, at: Iterate, best: Answer, state: State) -> tuple[float, float]:
         """Return the errors by a proved and by an estimated bound, stopping at a proof of tol."""
-        proved = estimated = np.inf
+        gaps = {True: np.inf, False: np.inf}
         for bound in self._bounds(at, best.objective, state):
-            error = self._error(best, at, max(best.objective - bound.value, 0))
-            if not bound.is_proved:
-                estimated = error
-            elif error < proved:
-                proved, self.proved_bound = error, bound.value
-            if proved <= self.tol:
-                break
-        return proved, estimated
+            gaps[bound.is_proved] = min(gaps[bound.is_proved], max(best.objective - bound.value, 0))
+            if (error := best.error(gaps[True])) <= self.tol:
+                return error, np.inf
+        return self._error(best, at, gaps[True]), self._error(best, at, gaps[False])
 
     def _bounds(self, at: Iterate, objective: float, state: State) -> Iterator[Bound]:
-        yield Bound(np.fmax(self.proved_bound, self.least_value))
-        yield from self.bounds.cheap(at)
+        earlier, self.gap = self.gap, np.inf
+        for bound in self.bounds.cheap(at):
+            self.gap = min(self.gap, objective - bound.value)
+            yield bound
+        if np.isfinite(self.least_value):
+            yield Bound(self.least_value)
         # While a cheap proof closes quickly, it is not worth solving with all the terms.
-        earlier, self.gap = self.gap, objective - self.proved_bound
-        if self.gap < earlier / 2 and not self.is_small and self.proved_bound > self.least_value:
+        if self.gap < earlier / 2 and not self.is_small:
             return
         metric = getattr(state.memory, "metric", None)
         if self.is_small or not isinstance(metric, Metric):
@@ -146,7 +144,7 @@ class OptimalityTest:
         if gap < 1e3 * self.rounding or self.iteration > 4 * self.rounded_at:
             digits = min(self.iteration**0.5 + 2, _MAX_DIGITS)
             self.rounding, self.rounded_at = (
-                answer.rounding(at, digits, self.largest_x),
+                answer.rounding(at, digits, self.first_size),
                 self.iteration,
             )
         is_lost = gap + answer.excess <= self.rounding < np.inf

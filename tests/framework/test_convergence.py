@@ -153,3 +153,16 @@ def test_a_faulty_engine_fails_its_check(flaw, message):
 
     with pytest.raises(ValueError, match=message):
         pf.check_engine(Faulty(), max_iter=50)
+
+
+def test_wild_iterates_leave_no_trace_in_the_test():
+    case = make_case("huber lasso", seed=3)
+
+    class Wild:
+        def states(self, problem, start):
+            for size in 10.0 ** np.arange(0, 60, 6):
+                x = size * rng(0).normal(size=problem.size)
+                yield pf.State(x, [x], [problem.terms[0].function.weights * np.sign(x)], due=True)
+            yield from pf.PrimalDual().states(problem, start)
+
+    case.assert_solved_by(pf.solve(case.problem, Wild()))
