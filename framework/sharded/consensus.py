@@ -17,8 +17,8 @@ from .pool import Pool
 # A part iterates this often in a round, and longer after ρ has changed, to adapt its own penalties.
 _INNER, _FIRST_INNER = 5, 40
 _RELAXATION = 1.6
-# ρ is balanced as in the other engines: so that x travels this much further than y.
-_FIRST_REBALANCE, _TRAVEL, _MAX_FACTOR = 4, 1.8, 10.0
+# ρ is balanced as in the other engines: so that x and y travel alike.
+_FIRST_REBALANCE, _MAX_FACTOR = 4, 10.0
 _TEST_SHARE, _LEAST_INTERVAL = 0.15, 4
 
 
@@ -72,7 +72,7 @@ def rounds(pool: Pool, cut: Term, engine: Engine, tol: float, last: float = inf)
         if number == due:
             root = np.sqrt(rho)[:, None]
             lead = ratio(norm((dual - anchor[1]) / root), norm((x - anchor[0]) * root[:, None]))
-            level *= np.clip(_TRAVEL * lead, 1 / _MAX_FACTOR, _MAX_FACTOR)
+            level *= np.clip(lead, 1 / _MAX_FACTOR, _MAX_FACTOR)
             rho, anchor, due, n_inner = (
                 _penalties(cut, split, level),
                 (x, dual),

@@ -15,7 +15,7 @@ import numpy as np
 from ..arrays import Array, inner, norm, per_entry, ratio
 from ..linalg.systems import Inverse, Systems
 from ..problem import Problem
-from .curvature import Weighted, by_rows, energy, hessian, is_known, weigh
+from .curvature import Weighted, by_rows, energy, hessian, is_known, is_quadratic, weigh
 from .repair import Metric, Repair, repairs
 from .splitting import entries_of, kept_equations
 from .tangents import Iterate, Tangent
@@ -46,6 +46,7 @@ class DualBounds:
         self.problem, self.equations = problem, kept_equations(problem)[1]
         self.systems = Systems(problem.size, self.equations)
         self.loss_is_known = is_known(problem.loss)
+        self.inverse: Inverse | None = None
 
     def cheap(self, at: Iterate) -> Iterator[Bound]:
         """Yield the proofs that need no system in all the terms."""
@@ -69,7 +70,9 @@ class DualBounds:
             step, leftover = at.residual / diagonal, 0.0
             changes = [-weigh(weights, operator.times(step)) for operator, weights in parts]
         else:
-            inverse = Systems(len(at.x), self.equations).factorised(parts)
+            if self.inverse is None or not is_quadratic(self.problem.loss):
+                self.inverse = Systems(len(at.x), self.equations).factorised(parts)
+            inverse = self.inverse
             repair = inverse and _complete(repairs(parts, inverse, at.residual, at.free), at)
             if not repair:
                 return
