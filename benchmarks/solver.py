@@ -32,6 +32,7 @@ def compare(case, stopwatch):
     for name, (value, ratio) in outcomes.items():
         excess = 0 if value is None else (value - best) / abs(best)
         note = f" (excess {excess:.0e})" if excess > case.tol else ""
+        note = note.replace("excess inf", "breaks a constraint")
         cells.append(f"{name} {'over ' * (value is None)}{rounded(ratio)}{note}")
     excess = (ours - best) / abs(best)
     figures = rounded(1000 * stopwatch.our_seconds), f"{excess:.0e}" if excess else "0"

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -59,10 +59,16 @@ class Chain:
 class _Variation(Prox):
     """Σ radiiᵢ·|xᵢ − xᵢ₊ₛ| for a stride s, with a step for each entry."""
 
-    def __init__(self, norms: EdgeNorms, stride: int, size: int) -> None:
+    def __init__(self, norms: EdgeNorms, weight: float, stride: int, size: int) -> None:
         super().__init__()
-        self.norms, self.stride, self.n_rows = norms, stride, size
-        self.radii = self._by_chain(np.append(norms.radii, np.zeros(size - len(norms.radii))))
+        self.norms, self.weight, self.stride, self.n_rows = norms, weight, stride, size
+
+    @cached_property
+    def radii(self) -> Array:
+        """The weight of each entry's link to the next, chain by chain."""
+        radii = np.zeros(self.n_rows)
+        radii[: len(self.norms.edges)] = self.weight * self.norms.radii
+        return self._by_chain(radii)
 
     @classmethod
     def of(cls, problem: Problem) -> "_Variation | None":
@@ -75,7 +81,7 @@ class _Variation(Prox):
         stride = int(second - first)
         if stride <= 0 or size % stride or not _are_links(norms.edges, stride):
             return None
-        return cls(norms, stride, size)
+        return cls(norms, problem.terms[0].weight, stride, size)
 
     def __call__(self, x: ArrayLike) -> float:
         return inner(self.radii[:-1], np.abs(np.diff(self._by_chain(flat(x)))))
@@ -101,7 +107,7 @@ class _Variation(Prox):
 def _are_links(edges: Array, stride: int) -> bool:
     first, second = edges.T
     links = (first == np.arange(len(edges), dtype=np.int32)) & (second - first == stride)
-    return bool((links | (first == second)).all())
+    return bool(links.all() or (links | (first == second)).all())
 
 
 @compiled

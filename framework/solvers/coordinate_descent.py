@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from ..arrays import Array, Indices, ratio
+from ..arrays import Array, Indices, norm, ratio
 from ..operators.matrix import Dense
 from ..problem import Problem
 from ..term import Term
@@ -18,8 +18,11 @@ from .sparsity import Groups
 SWEEPS = 5
 """The sweeps in one step, from which Anderson's method then extrapolates."""
 _HALVINGS = 30
+# If the last sweep moves by this share of the step, the model is solved, and what is slow is the
+# sequence of models. That is so where the curvature is only a bound.
+_SETTLED = 0.02
 # A row with no curvature gets this share of that of a parabola with its slope and the mean value.
-_DAMPING = 0.03
+_DAMPING = 0.3
 # A step takes as long for each entry of the matrix as this many multiply-adds in a factorisation.
 _STEP_COST = 100
 
@@ -35,7 +38,7 @@ def descend(problem: Problem, groups: Groups, x: Array) -> Iterator[tuple[Array,
     columns, quadratic = _columns(terms), is_quadratic(problem.loss)
     members = np.concatenate([block.ravel() for block, _ in groups.blocks])
     sizes = np.concatenate([np.full(*block.shape) for block, _ in groups.blocks])
-    radii = np.concatenate([norm.weights for _, norm in groups.blocks])
+    radii = np.concatenate([function.weights for _, function in groups.blocks])
     bounds, curvature = np.concatenate([[0], sizes.cumsum()]), None
 
     def evaluated(x: Array) -> tuple[float, float, Array, list[Array]]:
@@ -47,17 +50,16 @@ def descend(problem: Problem, groups: Groups, x: Array) -> Iterator[tuple[Array,
     def stacked(parts: Sequence[Array]) -> Array:
         return np.concatenate([parts[0].reshape(-1, columns[1]).T.ravel(), *parts[1:]])
 
-    value, _, x, images = evaluated(x)
-    # A Newton step is due when the sweeps since the last have cost about as much as it does.
-    entries, n_rows, spent = sum(t.operator.matrix.size for t in terms), columns[0].shape[1], 0
-    has_orthants = columns[1] == 1 and len(radii) == len(x)
+    has_orthants, n_rows = columns[1] == 1 and len(radii) == len(x), columns[0].shape[1]
+    step_cost = _STEP_COST * sum(term.operator.matrix.size for term in terms)
+    history: list[tuple[Array, Array]] = []
+    (value, _, x, images), spent = evaluated(x), 0
     while True:
         slopes = [t.weight * t.function.grad(z) for t, z in zip(terms, images, strict=True)]
         if curvature is None or not quadratic:
             curvature = stacked(list(map(_curvature, terms, images, slopes)))
             lipschitz = np.full(len(radii), -1.0)
-        trail = np.tile(x, (SWEEPS + 1, 1))
-        slope = stacked(slopes)
+        trail, slope = np.tile(x, (SWEEPS + 1, 1)), stacked(slopes)
         violation = _sweep(*columns, members, bounds, radii, curvature, lipschitz, slope, trail)
         for halvings in range(_HALVINGS):
             moved = evaluated(x + 0.5**halvings * (trail[-1] - x))
@@ -69,11 +71,15 @@ def descend(problem: Problem, groups: Groups, x: Array) -> Iterator[tuple[Array,
         yield moved[2], ratio(gap, abs(moved[0]))
         if (moved[2] == x).all():
             return
-        spent, count = spent + _STEP_COST * entries, np.count_nonzero(moved[2])
-        if has_orthants and spent > count**2 * (n_rows + 4 * count):
+        history = [] if quadratic else [*history[1 - SWEEPS :], (x, moved[2])]
+        # A step in the orthant is due when the sweeps since the last have cost as much as it does.
+        spent, count = spent + step_cost, np.count_nonzero(moved[2])
+        if has_orthants and count and spent > count**2 * (n_rows + 4 * count):
             ahead, spent = orthant_minimiser(problem.loss, radii[np.argsort(members)], moved[2]), 0
+        elif len(history) > 1 and norm(trail[-1] - trail[-2]) < _SETTLED * norm(trail[-1] - x):
+            ahead = _anderson(*np.stack(history, axis=1))
         else:
-            ahead = _anderson(trail)
+            ahead = _anderson(trail[:-1], trail[1:])
         value, _, x, images = min(moved, evaluated(ahead), key=lambda point: point[0])
 
 
@@ -86,13 +92,13 @@ def _curvature(term: Term, z: Array, slope: Array) -> Array:
     return np.where(curvature > 0, curvature, _DAMPING * slope**2 / (mean or 1.0))
 
 
-def _anderson(trail: Array) -> Array:
-    """Return the affine combination of the iterates whose steps cancel best."""
-    steps = np.diff(trail, axis=0)
+def _anderson(before: Array, after: Array) -> Array:
+    """Return the affine combination of the iterates whose steps to them cancel best."""
+    steps = (after - before) / np.abs(after - before).max()
     products = steps @ steps.T
     products += 1e-13 * np.trace(products) * np.eye(len(steps))
     weights = np.linalg.solve(products, np.ones(len(steps)))
-    return np.asarray(weights @ trail[1:] / weights.sum())
+    return np.asarray(weights @ after / weights.sum())
 
 
 def _columns(terms: Sequence[Term]) -> tuple[Any, ...]:

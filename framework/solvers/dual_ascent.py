@@ -6,15 +6,14 @@ rough dual into a primal with exact ties.
 """
 
 from collections.abc import Iterator, Sized
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from ..arrays import Array, Indices, norm
 from ..graphs.components import connected_components
 from ..problem import Problem
-from ..term import Term
 from ..threads import compiled, unrolled
 from .edges import EdgeNorms, diagonal_curvature
 from .state import EngineMismatchError, Gap, State
@@ -23,46 +22,70 @@ from .state import EngineMismatchError, Gap, State
 _STEP = 0.42
 # The gap costs about one sweep, and is measured after this many.
 _SWEEPS_PER_GAP, _GAPS_PER_ITERATION = 4, 8
+# These sweeps seldom shrink the gap by more than this factor, so a large one is not measured again.
+_BEST_GAIN = 3
 # The sweep takes turns between this many runs of edges, so that a step seldom waits for the last.
 _LANES = 16
 
 
-@dataclass(frozen=True)
-class _Layout:
-    """One term's edges in the order of a sweep, at the weight one."""
+class _Network:
+    """A problem as ½‖x − centres‖² + least + Σ radii·‖Dx‖, with the edges in the order of a sweep.
 
-    term: Term
-    norms: EdgeNorms
-    order: Indices
-    places: Indices
-    """The inverse of ``order``."""
+    Its x is the problem's times the curvature, less an offset that would round the differences.
+    """
 
-    @classmethod
-    def of(cls, term: Term) -> "_Layout":
-        norms = EdgeNorms.of(replace(term, weight=1.0))
+    def __init__(self, problem: Problem) -> None:
+        self.curvature = _curvature(problem)
+        norms = EdgeNorms.of(problem.terms[0]) if self.curvature else None
         if norms is None:
-            raise EngineMismatchError("DualAscent needs ℓ1 or ℓ2 norms of differences on a graph.")
+            raise EngineMismatchError("DualAscent needs ‖x − c‖² and one sum of norms over edges.")
+        self.loss, (self.term,), self.norms = problem.loss, problem.terms, norms
         n_edges = len(norms.edges)
         order = np.arange(-(-n_edges // _LANES) * _LANES).reshape(_LANES, -1).T.ravel()
-        order, places = order[order < n_edges], np.empty(n_edges, np.intp)
-        places[order] = np.arange(n_edges)
-        edges, radii = norms.edges.take(order, axis=0), norms.radii.take(order)
-        return cls(term, replace(norms, edges=edges, radii=radii), order, places)
+        self.order, self.places = order[order < n_edges], np.empty(n_edges, np.intp)
+        self.places[self.order] = np.arange(n_edges)
+        self.edges, self.radii = norms.edges.take(self.order, axis=0), norms.radii[self.order]
+
+        pull = -problem.loss.grad(np.zeros(problem.size))
+        nodes = pull.reshape(-1, norms.width)
+        self.offset = np.tile(np.median(nodes[:: len(nodes) // 100 + 1], axis=0), len(nodes))
+        self.centres = pull - self.offset
+        self.least = self.curvature * problem.loss(pull / self.curvature)
+
+    def is_of(self, problem: Problem) -> bool:
+        """Whether the problem differs from this one in nothing but the term's weight."""
+        (term,), own = problem.terms, self.term
+        is_same = term.function is own.function and term.operator is own.operator
+        return is_same and problem.loss is self.loss
+
+
+class _Solution(NamedTuple):
+    weight: float
+    x: Array
+    y: Array
 
 
 @dataclass(frozen=True)
 class Flows:
-    """The layout, with the weight and the dual of the last solve and of the one before."""
+    """What a solve leaves for the next on a path: the network, and the last two solutions."""
 
-    layout: _Layout
-    before: tuple[float, Array]
-    last: tuple[float, Array]
+    network: _Network
+    last: _Solution
+    before: _Solution
 
-    def dual_at(self, weight: float) -> Array:
-        """Extrapolate the dual along the path, no further than twice its last step."""
-        (first, earlier), (second, dual) = self.before, self.last
-        share = (weight - second) / (second - first) if second != first else 0.0
-        return np.asarray(dual + np.clip(share, -1, 2) * (dual - earlier))
+    @classmethod
+    def first(cls, problem: Problem, dual: Array) -> Self:
+        """Begin from a dual of the problem's term."""
+        network = _Network(problem)
+        x = network.centres - network.term.operator.transpose_times(dual)
+        y = network.norms.from_dual(dual).reshape(len(network.order), -1)
+        solution = _Solution(0.0, x, y.take(network.order, axis=0).ravel())
+        return cls(network, solution, solution)
+
+    def stride(self, weight: float) -> float:
+        """Return the way to this weight as a multiple of the last step, within safe limits."""
+        step = self.last.weight - self.before.weight
+        return min(max((weight - self.last.weight) / step, -1.0), 2.0) if step else 0.0
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(None), ()  # A pickled result does not carry the graph.
@@ -87,40 +110,40 @@ class DualAscent:
 
     def states(self, problem: Problem, start: State) -> Iterator[State]:
         """Yield the state after every 32 sweeps, or as soon as the gap is within ``tol``."""
-        if not (curvature := _curvature(problem)):
-            raise EngineMismatchError("DualAscent needs a multiple of ‖x − c‖² and one term.")
-        (term,), (dual,), path = problem.terms, start.duals, start.memory
-        known = path.layout.term if isinstance(path, Flows) else None
-        if known and known.function is term.function and known.operator is term.operator:
-            layout, before, dual = path.layout, path.last, path.dual_at(term.weight)
-        else:
-            layout, before = _Layout.of(term), (0.0, np.zeros(1))
-        norms, width = layout.norms, layout.norms.width
+        path, term = start.memory, problem.terms[0]
+        if not (isinstance(path, Flows) and path.network.is_of(problem)):
+            path = Flows.first(problem, start.duals[0])
+        network, width = path.network, path.network.norms.width
+        points, flows = (
+            np.stack([path.last.x, path.before.x]),
+            np.stack([path.last.y, path.before.y]),
+        )
+        joined = np.empty(len(network.edges), bool)
+        graph = network.edges.view(np.uint32), term.weight * network.radii, unrolled(width), joined
 
-        # The sweeps work on curvature·x, less a common offset that would round the differences.
-        pull = -problem.loss.grad(np.zeros(problem.size))
-        offset = np.tile(pull[:width], len(pull) // width)
-        least = curvature * problem.loss(pull / curvature)
-        centres, joined = pull - offset, np.empty(len(norms.edges), bool)
-        points, flows = np.empty((2, len(pull))), np.empty((2, len(joined), width))
-        points[:] = centres - term.operator.transpose_times(dual)
-        flows[:] = norms.from_dual(dual).reshape(-1, width).take(layout.order, axis=0)
-        graph = norms.edges.view(np.uint32), term.weight * norms.radii, unrolled(width), joined
-
-        age = 0
+        # The first sweep's momentum is the extrapolation, and the second has none.
+        age, beta, error = -1, path.stride(term.weight), 0.0
         while True:
-            for _ in range(_GAPS_PER_ITERATION):
-                age = _ascend(*graph, points, flows.reshape(2, -1), age)
-                labels = connected_components(len(pull) // width, norms.edges, joined)
+            for count in reversed(range(_GAPS_PER_ITERATION)):
+                age, beta = _ascend(*graph, points, flows, age, beta)
+                if count and (error := min(error, 1) / _BEST_GAIN) > start.tol:
+                    continue
+                labels = connected_components(problem.size // width, network.edges, joined)
                 x, penalty, gap = _contract(*graph, points[0], flows[0], labels)
-                objective = least + norm(x - centres) ** 2 / 2 + penalty
-                if due := gap <= start.tol * (abs(objective) - gap):
+                objective = network.least + norm(x - network.centres) ** 2 / 2 + penalty
+                proof = Gap(objective / network.curvature, gap / network.curvature)
+                if (error := proof.error) <= start.tol:
                     break
-            x = (x + offset) / curvature
-            dual = norms.to_dual(flows[0].take(layout.places, axis=0).ravel())
-            memory = Flows(layout, before, (term.weight, dual))
-            proof = objective / curvature, gap / curvature
-            yield State(x, [term.operator.times(x)], [dual], memory, due or None, gap=Gap(*proof))
+            x = (x + network.offset) / network.curvature
+            dual = flows[0].reshape(-1, width).take(network.places, axis=0).ravel()
+            yield State(
+                x,
+                [term.operator.times(x)],
+                [network.norms.to_dual(dual)],
+                Flows(network, _Solution(term.weight, points[0], flows[0]), path.last),
+                due=True if error <= start.tol else None,
+                gap=proof,
+            )
 
 
 def _curvature(problem: Problem) -> float:
@@ -131,9 +154,16 @@ def _curvature(problem: Problem) -> float:
 
 @compiled
 def _ascend(
-    edges: Indices, radii: Array, row: Sized, joined: Array, points: Array, flows: Array, age: int
-) -> int:
-    """Sweep an even number of times, and return the sweeps since the momentum's restart.
+    edges: Indices,
+    radii: Array,
+    row: Sized,
+    joined: Array,
+    points: Array,
+    flows: Array,
+    age: int,
+    beta: float,
+) -> tuple[int, float]:
+    """Sweep an even number of times, and return the sweeps since a restart, and the next β.
 
     ``points`` and ``flows`` hold the newest x and y and those before, which each sweep overwrites.
     """
@@ -141,7 +171,6 @@ def _ascend(
     for sweep in range(_SWEEPS_PER_GAP):
         last_x, x = points[sweep % 2], points[1 - sweep % 2]
         last_y, y = flows[sweep % 2], flows[1 - sweep % 2]
-        beta = age / (age + 3)
         for i in range(len(x)):
             x[i] = last_x[i] + beta * (last_x[i] - x[i])
 
@@ -166,7 +195,8 @@ def _ascend(
         for i in range(len(x)):
             fall += (x[i] - last_x[i]) * (x[i] + last_x[i])
         age = 0 if fall > 0 else age + 1
-    return age
+        beta = age / (age + 3)
+    return age, beta
 
 
 @compiled
@@ -189,6 +219,6 @@ def _contract(
             energy = 0.0
             for c in range(width):
                 jump = means[edges[edge, 0] * width + c] - means[edges[edge, 1] * width + c]
-                energy, gap = energy + jump**2, gap - jump * y[edge, c]
+                energy, gap = energy + jump**2, gap - jump * y[edge * width + c]
             penalty += radii[edge] * np.sqrt(energy)
     return means, penalty, gap + penalty

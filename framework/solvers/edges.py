@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from ..arrays import Array, Indices
+from ..arrays import Array, Indices, per_entry
 from ..losses.base import Loss
 from ..operators.base import Operator
 from ..operators.differences import Differences
@@ -18,13 +18,14 @@ from ..term import Term
 
 @dataclass(frozen=True)
 class EdgeNorms:
-    """Σ radiiₑ·‖xₖ − xₗ‖₂ over the edges e = (k, l), where x has rows of ``width`` entries.
+    """Σ radiiₑ·‖xₖ − xₗ‖₂ at the weight one, over the edges e = (k, l).
 
-    Row e of the term's operator is ``scales[e]``·(xₖ − xₗ). Under ℓ1 each entry of x is a node.
+    Each xₖ has ``width`` entries, and under ℓ1 only one. Row e of the term's operator is
+    ``scales[e]``·(xₖ − xₗ).
     """
 
     edges: Indices
-    radii: Array
+    weights: Array
     scales: Array
     width: int
 
@@ -35,17 +36,19 @@ class EdgeNorms:
         incidence = _incidence(term.operator) if type(norm) in (L1, GroupL2) else None
         if incidence is None or not len(incidence[0]):
             return None
-        (edges, scales, width), weights = incidence, term.weight * norm.weights
+        (edges, scales, width), weights = incidence, norm.weights
         if type(norm) is GroupL2 and len(weights) != len(edges):
             return None
         if type(norm) is L1 and width > 1:
             entries = np.arange(width, dtype=np.int32)[:, None]
             edges = (width * edges[:, None] + entries).reshape(-1, 2)
             scales, width = np.repeat(scales, width if len(scales) > 1 else 1), 1
-        if len(weights) < len(edges):
-            weights = np.repeat(weights, len(edges) // len(weights))
-        weights *= np.abs(scales)
         return cls(edges, weights, scales, width)
+
+    @property
+    def radii(self) -> Array:
+        """The norm's weight on each edge, times the size of the operator's row."""
+        return np.asarray(per_entry(self.weights, len(self.edges)) * np.abs(self.scales))
 
     def to_dual(self, flows: Array) -> Array:
         """Convert the dual of the plain differences to that of the term's operator."""

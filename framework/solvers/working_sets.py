@@ -52,7 +52,7 @@ class WorkingSets:
         return _groups(problem) is not None
 
     def states(self, problem: Problem, start: State) -> Iterator[State]:
-        """Yield the state after each step on S. Only those that end a round are due for a test."""
+        """Yield the state after each step on S. Tests are due at the end of a round."""
         groups = _groups(problem)
         if groups is None:
             raise EngineMismatchError("WorkingSets needs a smooth loss f(Ax) and one norm on x.")
@@ -75,7 +75,7 @@ class WorkingSets:
                 for point in self._solve(reduced, kept, x[entries], memory, goal, tol):
                     x = np.zeros(problem.size)
                     x[entries] = point
-                    yield _at(term, x, dual, memory=memory, due=False)
+                    yield _at(term, x, dual, memory=memory, due=False if memory.descends else None)
 
             images = [restricted.operator.times(point) for restricted in loss]
             gradient = memory.gradient_at(x, images)
