@@ -50,6 +50,7 @@ class Memory:
 
     key: object
     levels: Array
+    """Those of the first solve. Carrying the last ones along would let them drift without limit."""
     rows: list[Array]
     metric: Metric
     analysis: Any
@@ -93,7 +94,7 @@ class Penalties:
             self.levels = self.first_levels = _first_levels(splitting, x, balance.first)
             self._shape(x, z)
         else:
-            self.levels = np.ones(len(splitting.terms))
+            self.levels = self.first_levels = np.ones(len(splitting.terms))
             self.fix(rho, x)
 
     def _key(self) -> object:
@@ -160,7 +161,7 @@ class Penalties:
         for number, rho in zip(self.splitting.numbers, rows, strict=False):
             weights[number] = rho
         metric = Metric(weights, self.x_step.inverse)
-        self.memory = Memory(self.key, self.levels, rows, metric, self.systems.memory)
+        self.memory = Memory(self.key, self.first_levels, rows, metric, self.systems.memory)
 
 
 def _row_penalties(term: Term, z: Array, level: float) -> Array:
