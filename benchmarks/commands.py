@@ -1,6 +1,6 @@
 """Time the commands as a user meets them: each one a new process, from start to exit.
 
-python benchmarks/commands.py help 100 1000 10000 first-run
+python benchmarks/commands.py help 1000 first-run
 python benchmarks/commands.py 1000000 --commands cluster segment
 """
 
@@ -20,6 +20,7 @@ COMMANDS = {
     "cluster-auto": "cluster planes.csv --affine --out auto",
     "predict": "predict proxfuse-cluster/model.json planes.csv",
     "pursue": "pursue corrupted.csv --clusters 3 --dim 2",
+    "pursue-parts": "pursue corrupted --clusters 3 --dim 2 --out parts",
     "identify": "identify switched.csv --input u --output y --na 1 --nb 1",
     "identify-auto": "identify switched.csv --input u --output y --out auto",
     "segment": "segment jumping.csv --input u --output y --na 2",
@@ -45,6 +46,10 @@ def write_data(folder, n_samples):
     }
     for name, table in tables.items():
         Path(folder, f"{name}.csv").write_bytes(csv_bytes(table))
+    Path(folder, "corrupted").mkdir()
+    for start in range(0, n_samples, 100_000):
+        part = tables["corrupted"][start : start + 100_000]
+        part.to_parquet(Path(folder, "corrupted", f"{start}.parquet"))
 
 
 def measure(command, folder=None, repeats=1, **environment):
@@ -66,7 +71,7 @@ def measure(command, folder=None, repeats=1, **environment):
 
 def report(name, timing, imports=None):
     wall, cpu, memory = timing
-    ratio = f"  {wall / imports[0]:5.2f} × imports" if imports else ""
+    ratio = f"  {cpu / imports[1]:5.2f} × imports" if imports else ""
     print(f"{name:26} {wall:7.2f} s  {cpu:7.2f} s CPU  {memory:6.0f} MB{ratio}", flush=True)
 
 

@@ -39,7 +39,7 @@ class UnsavedFunction:
 
 def allowed_class(name: str) -> Any:
     """Return the class that a file calls ``name``, or None if it is not on the list."""
-    if name in proxfuse.__all__ and name not in RECORDS:
+    if name in dir(proxfuse) and name not in RECORDS:
         return cls if _is_engine(cls := getattr(proxfuse, name)) else None
     module = ".." if name in ESTIMATORS else RECORDS.get(name)
     return getattr(import_module(module, __package__), name, None) if module else None
