@@ -55,7 +55,7 @@ def continuous_map(
         warnings.warn(
             f"The search stopped at {len(gates)} hinges, as more could cut over {MAX_CELLS} "
             "regions. Name the columns on which the map bends in switch_on.",
-            stacklevel=3,
+            stacklevel=4,
         )
     model = _scaled_hinges(HingeFit.converged(samples, gates), coordinates)
     cells = model.cells()

@@ -56,7 +56,7 @@ class Procedure:
             warnings.warn(
                 f"The search stopped at {best.count} modes, as it does on a smooth function with "
                 "little noise. Choose a size with max_modes, or pass continuous=True.",
-                stacklevel=3,
+                stacklevel=4,
             )
         whole = PartitionSearch(samples)
         best = best if search.samples is samples else whole.sharpened(best.laws, best.gate)

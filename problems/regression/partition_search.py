@@ -84,7 +84,7 @@ class PartitionSearch(FloatingSearch[Array, Partition]):
         """EM under a softmax gate. A Newton step about doubles a gate, so 40 sharpen any."""
         samples = self.samples
         return EM(
-            samples.model, samples.table, self.gate, 5e-5 + 0.025 / len(samples), max_steps=40
+            samples.model, samples.table, self.gate, 2e-5 + 0.01 / len(samples), max_steps=40
         )
 
     @cached_property
@@ -96,7 +96,8 @@ class PartitionSearch(FloatingSearch[Array, Partition]):
 
     def refine(self, start: Array) -> Partition:
         """Fit a mixture of experts, and sharpen it."""
-        fit = self.em.refine(start)
+        # The tolerance is on what each mode gains, so that many modes take no more steps than few.
+        fit = replace(self.em, tol=len(start) * self.em.tol).refine(start)
         return self.sharpened(fit.parameters, fit.mixing)
 
     def separated(self, groups: Array) -> Partition:

@@ -189,7 +189,7 @@ def test_more_than_twenty_modes_are_found_and_a_smooth_function_stops_with_a_war
     x = np.linspace(0, 24, 480, endpoint=False)[:, None]
     assert PWARegressor().fit(x, x[:, 0] // 1 % 2 + rng.normal(0, 0.02, 480)).n_modes_ == 24
     with pytest.warns(UserWarning, match="max_modes"):
-        PWARegressor().fit(x[:240], np.exp(x[:240, 0] / 12))
+        PWARegressor().fit(x[:, :1], np.exp(x[:, 0] / 12))
 
 
 def test_a_continuous_curve_has_as_many_pieces_as_it_needs():
