@@ -1,22 +1,19 @@
-"""Accuracy and speed of PWARegressor and SegmentedRegression.
+"""Accuracy and speed of PWARegressor.
 
-python benchmarks/piecewise.py small large starts jumps well-log
-python benchmarks/piecewise.py peer scale --parc-python parc/bin/python   # The timings.
+python benchmarks/piecewise.py small large starts continuous scale
+python benchmarks/piecewise.py peer --parc-python parc/bin/python
 """
 
 import argparse
-import json
 import time
 import tracemalloc
 from functools import partial
-from pathlib import Path
 
 import numpy as np
-import ruptures
 from peers.parc import fit_parc
 from sklearn.utils import Bunch
 
-from proxfuse.problems import PWARegressor, SegmentedRegression, clustering_error, datasets
+from proxfuse.problems import PWARegressor, clustering_error, datasets
 
 NEW_POINTS = 5000
 SYSTEMS = {
@@ -72,7 +69,7 @@ def starts(options):
     }
     for name, system in (SYSTEMS | RANDOM_MAPS).items():
         for variant, settings in variants.items():
-            line = recovery(PWARegressor(**settings), *system, options.seeds(20))
+            line = recovery(PWARegressor(**settings), *system, options.seeds(10))
             print(f"{name}, {variant}: {line}", flush=True)
 
 
@@ -107,98 +104,58 @@ def peer(options):
 
 
 def scale(options):
-    def jumping(n_samples, random_state):
-        return datasets.make_jumping_arx(
-            n_samples, 3, min_length=n_samples // 10, random_state=random_state
+    for n_samples in (100, 10_000, 100_000, 1_000_000):
+        data, model = (
+            datasets.make_three_modes(n_samples, random_state=options.seed),
+            PWARegressor(),
         )
-
-    for model, make in [
-        (PWARegressor(), datasets.make_three_modes),
-        (SegmentedRegression(), jumping),
-    ]:
-        for n_samples in (100, 10_000, 100_000, 1_000_000):
-            data = make(n_samples, random_state=options.seed)
-            tracemalloc.start()  # Slows the fit, so this run only compiles and gives the memory.
-            model.fit(data.X, data.y)
-            peak = tracemalloc.get_traced_memory()[1] / 1e6
-            tracemalloc.stop()
-            _, wall, cpu = timed(model.fit, data.X, data.y)
-            print(
-                f"{type(model).__name__}, N = {n_samples:,}: fit {wall:.2f} s, {cpu:.2f} s CPU, "
-                f"{peak:.0f} MB, {len(model.coef_)} laws; "
-                f"predict {1e3 * timed(model.predict, data.X)[1]:.1f} ms",
-                flush=True,
-            )
+        tracemalloc.start()  # Slows the fit, so this run only compiles and gives the memory.
+        model.fit(data.X, data.y)
+        peak = tracemalloc.get_traced_memory()[1] / 1e6
+        tracemalloc.stop()
+        seconds = timed(model.fit, data.X, data.y)[2]
+        print(f"N = {n_samples:,}: {seconds:.2f} s CPU, {peak:.0f} MB, {model.n_modes_} modes")
 
 
-class WindowsOnly(SegmentedRegression):
-    """The same search without the cuts that the convex path proposes."""
-
-    def _convex_cuts(self, *args):
-        return None, np.arange(0)
+def zigzag(X):
+    return np.abs((15 * X[:, 0]) % 2 - 1)
 
 
-def jumps(options):
-    for model in (SegmentedRegression(), WindowsOnly()):
-        right, offsets, seconds = np.zeros(6, int), [], []
-        for seed in options.seeds(120):
-            data = datasets.make_jumping_arx(2000, seed % 6, random_state=seed)
-            seconds.append(timed(model.fit, data.X, data.y)[2])
-            if len(model.breakpoints_) == seed % 6:
-                right[seed % 6] += 1
-                offsets += list(np.abs(model.breakpoints_ - data.breakpoints))
-        print(
-            f"{type(model).__name__}: right count for 0 to 5 jumps {right} of 20 each; breakpoints "
-            f"off by {np.mean(offsets):.2f} on average, {max(offsets)} at most; "
-            f"{np.median(seconds):.3f} s CPU"
-        )
+def pentagon(X):
+    angles = 2 * np.pi * np.arange(5) / 5
+    return ((X - 0.2) @ [np.cos(angles), np.sin(angles)]).min(axis=1)
 
 
-def f1_score(breakpoints, annotations, margin=5):
-    """Take precision on all the marks and recall by annotator. Row 0 counts as a change."""
-
-    def hits(marked):
-        unused = set(found)
-        for point in sorted(marked):
-            nearest = min(unused, key=lambda cut: abs(cut - point), default=np.inf)
-            if abs(nearest - point) <= margin:
-                unused.remove(nearest)
-        return len(found) - len(unused)
-
-    found, people = {0, *breakpoints}, [{0, *marked} for marked in annotations]
-    precision = hits(set().union(*people)) / len(found)
-    recall = np.mean([hits(marked) / len(marked) for marked in people])
-    return 2 * precision * recall / (precision + recall)
-
-
-def well_log(options):
-    record = json.loads((options.shared / "data/changes/well_log.json").read_text())
-    y, score = np.array(record["y"]), partial(f1_score, annotations=record["annotations"])
-    for model in (SegmentedRegression(), SegmentedRegression(robust=False), WindowsOnly()):
-        cuts = model.fit(None, y).breakpoints_
-        print(f"{model}: F1 {score(cuts):.3f}, {len(cuts)} breakpoints")
-    # "The BIC penalty" leaves open the noise level and what a breakpoint costs, so try them all.
-    levels = {
-        "std": y.std(),
-        "std of differences": np.diff(y).std() / np.sqrt(2),
-        "MAD of differences": 1.4826 * np.median(np.abs(np.diff(y))) / np.sqrt(2),
-    }
-    for name, level in levels.items():
-        for jump in (5, 1):
-            pelt = ruptures.Pelt("l2", jump=jump).fit(y / level)
-            scores = [score(pelt.predict(count * np.log(len(y)))[:-1]) for count in (1, 2, 3)]
-            print(f"PELT, σ from {name}, jump={jump}, 1, 2, 3 × log N: F1 {np.round(scores, 3)}")
-
-
-CASES = {
-    case.__name__.replace("_", "-"): case
-    for case in (small, large, starts, jumps, well_log, peer, scale)
+# The function on (−1, 1)ᵈ, d and the number of pieces.
+CONTINUOUS = {
+    "zigzag": (zigzag, 1, 30),
+    "least of five planes": (pentagon, 2, 5),
+    "max(0, min(x1, x2))": (lambda X: np.maximum(X.min(axis=1), 0), 2, 4),
+    "max(0, x1, x2, x3)": (lambda X: X.max(axis=1, initial=0), 3, 4),
 }
+
+
+def continuous(options):
+    for name, (function, n_features, count) in CONTINUOUS.items():
+        rows = []
+        for rng in map(np.random.default_rng, options.seeds(5)):
+            X, new = rng.uniform(-1, 1, (2, 2000, n_features))
+            y = function(X) + rng.normal(0, 0.02, len(X))
+            model, _, seconds = timed(PWARegressor(continuous=True).fit, X, y)
+            error = rmse(model.predict(new), Bunch(y=function(new)))
+            rows.append((model.n_modes_ == count, error, seconds))
+        right, errors, seconds = np.transpose(rows)
+        print(
+            f"{name}: right count {right.sum():.0f} of {len(rows)}; RMSE {errors.mean():.4f}; "
+            f"{np.median(seconds):.2f} s CPU"
+        )
+
+
+CASES = {case.__name__: case for case in (small, large, starts, continuous, peer, scale)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("cases", nargs="+", choices=CASES)
-    parser.add_argument("--shared", type=Path, default=Path(__file__).parents[2] / "shared")
     parser.add_argument("--parc-python", help="an interpreter that can import pyparc")
     parser.add_argument("--seed", type=int, default=5000, help="the first seed")
     arguments = parser.parse_args()

@@ -22,8 +22,9 @@ from ..pipeline.noise import medians
 
 # A boundary is the best of very many cuts, so it fits noise better than BIC allows for.
 BOUNDARY_COMPLEXITY = 1.5
-# A move is refined if, as it stands, it gains this share of what it loses.
-_PROMISING = 0.25
+# To save time, a cut is refined only if it gains the first multiple of a mode's penalty as it
+# stands, and modes are removed only if some merger loses less than the second.
+_PROMISING, _HOPELESS = 0.25, 10.0
 # Places at which a cut is tried, along each direction.
 _CUTS = 21
 # If more samples follow another region's law, the features do not decide the mode. The laws are
@@ -83,9 +84,7 @@ class PartitionSearch(FloatingSearch[Array, Partition]):
     def em(self) -> EM:
         """EM under a softmax gate. A Newton step about doubles a gate, so 40 sharpen any."""
         samples = self.samples
-        return EM(
-            samples.model, samples.table, self.gate, 2e-5 + 0.01 / len(samples), max_steps=40
-        )
+        return EM(samples.model, samples.table, self.gate, 2e-5 + 0.01 / len(samples), max_steps=40)
 
     @cached_property
     def penalty(self) -> float:
@@ -96,7 +95,7 @@ class PartitionSearch(FloatingSearch[Array, Partition]):
 
     def refine(self, start: Array) -> Partition:
         """Fit a mixture of experts, and sharpen it."""
-        # The tolerance is on what each mode gains, so that many modes take no more steps than few.
+        # The tolerance is on each mode's gain, so that many modes take no more steps than few.
         fit = replace(self.em, tol=len(start) * self.em.tol).refine(start)
         return self.sharpened(fit.parameters, fit.mixing)
 
@@ -159,7 +158,7 @@ class PartitionSearch(FloatingSearch[Array, Partition]):
         return [fit.memberships(labels) for labels in starts]
 
     def smaller(self, fit: Partition) -> list[Array]:
-        """Merge the neighbours whose laws agree best, and all others whose merger pays."""
+        """Drop the smallest mode, merge the most alike neighbours, and merge all that pay."""
         scores = self.samples.switches @ fit.gate.T
         scores[np.arange(len(scores)), fit.labels] = -np.inf
         neighbours = np.zeros((fit.count, fit.count), bool)
@@ -168,11 +167,11 @@ class PartitionSearch(FloatingSearch[Array, Partition]):
         grams = self.em.model.statistics(self.em.rows, memberships, None)
         losses = pooling_losses(grams, fit.laws.variance)[*pairs.T]
         pairs, spare = pairs[np.argsort(losses)], fit.count - (self.n_components or 1)
-        if self.n_components is None and _PROMISING * losses.min() > self.penalty:
+        if self.n_components is None and losses.min() > _HOPELESS * self.penalty:
             return []
-        return [
-            merged(memberships, pairs[: np.clip(np.sum(losses < self.penalty), 1, max(spare, 1))])
-        ]
+        counts = {1, int(np.clip(np.sum(losses < self.penalty), 1, max(spare, 1)))}
+        dropped = np.delete(memberships, memberships.sum(axis=1).argmin(), axis=0)
+        return [dropped, *(merged(memberships, pairs[:count]) for count in sorted(counts))]
 
     def _divided(self, labels: Indices, cuts: list[Cut]) -> Indices:
         """Make a new mode with each cut, as far as the count may grow."""

@@ -53,6 +53,8 @@ def test_defaults_recover_planted_regions_and_predict_at_new_places():
     assert np.median(np.abs(model.coef_ - data.coef[data.modes[:400]])) < 0.02
     assert np.median(np.abs(model.predict(data.X[400:]) - data.y[400:])) < 0.1
     assert model.path_.lams[0] <= model.lam_ <= model.path_.lams[-1]
+    again = FusedRegression([0, 1], model.lams_, slope_weight=model.slope_weight_)
+    np.testing.assert_array_equal(again.fit(data.X[:400], data.y[:400]).coef_, model.coef_)
     own = (model.coef_ * data.X[:400, 2:]).sum(axis=1) + model.intercept_
     np.testing.assert_allclose(model.predict(data.X[:400]), own)
 

@@ -22,7 +22,7 @@ from ..columns import column_positions
 from .losses import INVERSE_LINKS, family
 from .network_lasso import NetworkLasso
 from .places import Places
-from .validation import Choice, ValidationPath, choose
+from .validation import ROUGH_TOL, Choice, ValidationPath, choose
 
 # Slopes either vary as freely as the intercept, or much less, as they do for house prices.
 _SLOPE_WEIGHTS = (1.0, 4.0)
@@ -44,8 +44,8 @@ class FusedRegression(RegressorMixin, BaseEstimator):
     fuse_on : int, str, or sequence of them
         The columns of X that place a sample: its coordinates, or with ``graph`` the number of its
         node. The other columns are the features.
-    lam : float, optional
-        By default it is chosen by cross-validation.
+    lam : float or sequence of float, optional
+        By default it is chosen by cross-validation. Further values are for rounds of reweighting.
     loss : {"squared", "huber", "quantile", "logistic", "poisson"}, default "squared"
         With "logistic", y holds 0 and 1, and `predict` gives the probability of 1.
     graph : Graph, networkx.Graph or sparse matrix, optional
@@ -61,7 +61,7 @@ class FusedRegression(RegressorMixin, BaseEstimator):
         cross-validation chooses 1 or 4; with ``lam`` given it is 1.
     reweight : int, optional
         Rounds of weakening the edges across jumps, which gives fewer and sharper groups. By
-        default cross-validation chooses up to two; with ``lam`` given there are none.
+        default cross-validation chooses up to two; with one ``lam`` given there are none.
     refit : bool, default False
         Refit the groups without the penalty between them, which shrinks their differences.
     solver : Engine, optional
@@ -85,11 +85,12 @@ class FusedRegression(RegressorMixin, BaseEstimator):
     places_ : Places or None
         Its ``points`` are the nodes' coordinates. None with a ``graph``.
     lam_, slope_weight_ : float
-    n_reweights_ : int
+    lams_ : ndarray
+        ``lam_``, and then the λ of each round of reweighting.
     n_averaged_ : int
         The law at a new place is the inverse-distance mean of so many nearest nodes' laws.
     path_ : ValidationPath or None
-        The ``lams`` tried in the last round, with their ``n_groups`` and held-out ``losses``.
+        The ``lams`` tried before reweighting, with their ``n_groups`` and held-out ``losses``.
     fuse_on_ : ndarray
         The positions of the columns that place a sample.
     n_features_in_, feature_names_in_
@@ -110,7 +111,7 @@ class FusedRegression(RegressorMixin, BaseEstimator):
     def __init__(
         self,
         fuse_on: int | str | Sequence[int | str],
-        lam: float | None = None,
+        lam: float | Sequence[float] | None = None,
         loss: Literal["squared", "huber", "quantile", "logistic", "poisson"] = "squared",
         graph: GraphLike | None = None,
         *,
@@ -165,9 +166,11 @@ class FusedRegression(RegressorMixin, BaseEstimator):
 
         choice = self._choice(lasso, loss.gradient)
         lasso = replace(lasso, slope_weight=choice.slope_weight)
-        found = lasso.solve(weights := choice.lams[0] * graph.weights, self.tol)
+        weights, found = choice.lams[0] * graph.weights, None
         for lam in choice.lams[1:]:
-            found = lasso.solve(weights := lam * lasso.reweighted(found), self.tol, found)
+            found = lasso.solve(weights, ROUGH_TOL, found)
+            weights = lam * lasso.reweighted(found)
+        found = lasso.solve(weights, self.tol, found)
         if self.refit:
             found = lasso.refitted(weights, found, self.tol)
 
@@ -177,7 +180,7 @@ class FusedRegression(RegressorMixin, BaseEstimator):
         self.coef_ = laws[:, :-1] / (choice.slope_weight * scaling.scale)
         self.intercept_ = laws[:, -1] + loss.centre - self.coef_ @ scaling.centre
         self.labels_, self.n_groups_ = largest_first(found.groups), int(found.groups.max()) + 1
-        self.lam_, self.n_reweights_ = choice.lams[-1], len(choice.lams) - 1
+        self.lam_, self.lams_ = choice.lams[0], np.array(choice.lams)
         self.slope_weight_, _, self.n_averaged_, self.path_ = choice
         return self
 
@@ -202,7 +205,8 @@ class FusedRegression(RegressorMixin, BaseEstimator):
     def _choice(self, lasso: NetworkLasso, gradient: float) -> Choice:
         weights = _SLOPE_WEIGHTS if self.slope_weight is None else (float(self.slope_weight),)
         if self.lam is not None:
-            lams = [float(self.lam)] * (1 + (self.reweight or 0))
+            lams = np.ravel(self.lam).astype(float).tolist()
+            lams += lams[-1:] * (1 + (self.reweight or 0) - len(lams))
             return Choice(weights[0], lams, self.n_neighbors, None)
         # The search starts where a node's edges can just balance the noise in its gradient.
         graph = lasso.graph
@@ -212,7 +216,8 @@ class FusedRegression(RegressorMixin, BaseEstimator):
         return choose(lasso, self.places_, float(lam), weights, *settings)
 
     def _check_parameters(self) -> None:
-        check_lam(self.lam)
+        for lam in np.ravel(np.array(self.lam, object)).tolist() or [self.lam]:
+            check_lam(lam)
         if self.loss not in INVERSE_LINKS:
             raise ValueError(f"loss must be one of {list(INVERSE_LINKS)}, not {self.loss!r}.")
         if self.reweight is not None:

@@ -1,7 +1,7 @@
 """Choosing the settings of the network lasso by cross-validation."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,12 +16,12 @@ from .places import Places
 COUNTS = (1, 3, 8, 20, 50)
 # A fifth of the samples is held out at a time, until this many have been.
 _FOLDS, _HELD_OUT = 5, 5000
-# Solves that only rank settings need not be precise.
-_TOL = 1e-3
+# Solves that only rank settings, or only give weights, need not be precise.
+ROUGH_TOL = 3e-3
 # Two held-out losses are tied within this share of what is explained or unexplained, if less.
 _TIED = 0.01
-# The search takes at most so many steps in each direction.
-_MAX_STEPS = 12
+# λ moves by these factors before and after reweighting, at most so often in each direction.
+_STEP, _LONG_STEP, _MAX_STEPS = 2.0, 6.0, 12
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,10 @@ class ValidationPath:
 
 
 class Trial(NamedTuple):
-    """The folds' solutions at one λ, and their mean held-out loss with ``count`` nodes averaged."""
+    """The folds' solutions at one λ, and their mean held-out loss with ``count`` nodes averaged.
+
+    Another loss within ``margin`` of it is tied with it.
+    """
 
     loss: float
     lam: float
@@ -66,25 +69,32 @@ def choose(
 
     Without a number of rounds, there are two if the first lowers the held-out loss.
     """
-    size, searches = len(lasso.targets), []
+    size = len(lasso.targets)
     parts = np.array_split(rng.permutation(size), min(_FOLDS, size))
     parts = parts[: -(-_FOLDS * _HELD_OUT // size)]
-    for weight in slope_weights:
-        whole = replace(lasso, slope_weight=weight)
-        folds = [_Fold(whole.on(np.delete(np.arange(size), p)), whole.on(p), places) for p in parts]
-        best, path = _search(folds, [lasso.graph.weights] * len(folds), lam, None, refit, n_jobs)
-        searches.append((best, path, folds, weight))
-        lam = best.lam
-    best, path, folds, weight = min(searches, key=lambda search: search[0].loss)
-    lams = [best.lam]
+
+    def search_at(slope_weight: float) -> _Search:
+        whole, everyone = replace(lasso, slope_weight=slope_weight), np.arange(size)
+        folds = [_Fold(whole.on(np.delete(everyone, p)), whole.on(p), places) for p in parts]
+        return _Search(folds, [lasso.graph.weights] * len(folds), refit, n_jobs)
+
+    search = search_at(slope_weights[0])
+    best = search.run(search.trial(lam), _STEP)
+    for rival in map(search_at, slope_weights[1:]):
+        # Stiffer slopes need less λ. They are pursued only if they are nearly as good there.
+        if (first := rival.trial(best.lam / _STEP)).loss <= best.loss + 3 * best.margin:
+            found = rival.run(first, _STEP)
+            search, best = (rival, found) if found.loss < best.loss else (search, best)
+    lams, path = [best.lam], search.path()
     for _ in range(2 if reweight is None else reweight):
         weights = [lasso.reweighted(solution) for solution in best.solutions]
-        found = _search(folds, weights, best.lam, best, refit, n_jobs)
-        if reweight is None and len(lams) == 1 and found[1].losses.min() >= best.loss:
+        later = _Search(search.folds, weights, refit, n_jobs)
+        # The loss is now flat over a wide range of λ, and the larger λ has fewer groups.
+        found = later.run(later.trial(_LONG_STEP * best.lam, best), _LONG_STEP, prefer_larger=True)
+        if reweight is None and len(lams) == 1 and later.path().losses.min() >= best.loss:
             break
-        best, path = found
-        lams.append(best.lam)
-    return Choice(weight, lams, best.count, path)
+        lams.append((best := found).lam)
+    return Choice(search.folds[0].training.slope_weight, lams, best.count, path)
 
 
 class _Fold(NamedTuple):
@@ -109,52 +119,56 @@ class _Fold(NamedTuple):
         return np.array([*map(loss, [constant, *outputs])]) - loss(loss.prox(constant, 1e30))
 
 
-def _search(
-    folds: Sequence[_Fold],
-    weights: Sequence[Array],
-    lam: float,
-    start: Trial | None,
-    refit: bool,
-    n_jobs: int | None,
-) -> tuple[Trial, ValidationPath]:
-    """Double or halve ``lam`` until the best value has a worse one on either side.
+@dataclass
+class _Search:
+    """A line search over λ, with the edges of each fold weighted in its own way."""
 
-    After reweighting, which ``start`` led to, the loss is flat over a wide range of λ. The steps
-    are then longer, and the largest λ that ties with the best is chosen, for its fewer groups.
-    """
-    step, tied = (2.0, 0) if start is None else (4.0, _TIED)
-    n_components = folds[0].training.graph.components().max() + 1
-    tried: dict[float, tuple[int, float]] = {}
+    folds: Sequence[_Fold]
+    weights: Sequence[Array]
+    refit: bool
+    n_jobs: int | None
+    tried: dict[float, tuple[int, float]] = field(default_factory=dict)
 
-    def trial(lam: float, start: Trial | None) -> Trial:
+    def trial(self, lam: float, start: Trial | None = None) -> Trial:
+        """Solve every fold at ``lam``, and record the held-out loss."""
+
         def job(number: int) -> tuple[Solution, Array]:
-            lasso, scaled = folds[number].training, lam * weights[number]
-            found = lasso.solve(scaled, _TOL, start and start.solutions[number])
-            final = lasso.refitted(scaled, found, _TOL) if refit else found
-            return found, folds[number].deviances(final.laws)
+            lasso, weights = self.folds[number].training, lam * self.weights[number]
+            found = lasso.solve(weights, ROUGH_TOL, start and start.solutions[number])
+            final = lasso.refitted(weights, found, ROUGH_TOL) if self.refit else found
+            return found, self.folds[number].deviances(final.laws)
 
-        solutions, losses = zip(*run_jobs(job, range(len(folds)), n_jobs), strict=True)
-        null, *means = np.sum(losses, axis=0) / sum(len(fold.test.targets) for fold in folds)
+        solutions, losses = zip(*run_jobs(job, range(len(self.folds)), self.n_jobs), strict=True)
+        null, *means = np.sum(losses, axis=0) / sum(len(fold.test.targets) for fold in self.folds)
         loss, count = min(zip(means, COUNTS, strict=False))
-        tried[lam] = solutions[0].groups.max() + 1, loss
-        return Trial(loss, lam, count, solutions, tied * max(min(loss, null - loss), 0))
+        self.tried[lam] = solutions[0].groups.max() + 1, loss
+        return Trial(loss, lam, count, solutions, _TIED * max(min(loss, null - loss), 0))
 
-    def is_as_good(found: Trial) -> bool:
-        return found.loss <= min(loss for _, loss in tried.values()) + found.margin
+    def run(self, best: Trial, step: float, prefer_larger: bool = False) -> Trial:
+        """Multiply or divide λ by ``step``, until the best value has a worse one on either side."""
+        n_components = self.folds[0].training.graph.components().max() + 1
 
-    def is_fused(found: Trial) -> bool:
-        return all(solution.groups.max() < n_components for solution in found.solutions)
+        def is_fused(found: Trial) -> bool:
+            return all(solution.groups.max() < n_components for solution in found.solutions)
 
-    best = trial(lam if start is None else step * lam, start)
-    for factor in (step, 1 / step):
-        last = best
-        for _ in range(_MAX_STEPS):
-            if last.lam * factor in tried or (factor > 1 and is_fused(last)):
-                break
-            last = trial(last.lam * factor, last)
-            if is_as_good(last) if factor > 1 else not is_as_good(best):
-                best = last
-            elif not is_fused(last):  # Where all is fused, the loss says nothing of smaller λ.
-                break
-    n_groups, losses = zip(*(tried[lam] for lam in sorted(tried)), strict=True)
-    return best, ValidationPath(np.sort([*tried]), np.array(n_groups), np.array(losses))
+        def is_as_good(found: Trial) -> bool:
+            return bool(found.loss <= self.path().losses.min() + prefer_larger * found.margin)
+
+        for factor in (step, 1 / step):
+            last = best
+            for _ in range(_MAX_STEPS):
+                if np.isclose([*self.tried], last.lam * factor, atol=0).any():
+                    break
+                if factor > 1 and is_fused(last):
+                    break
+                last = self.trial(last.lam * factor, last)
+                if is_as_good(last) if factor > 1 else not is_as_good(best):
+                    best = last
+                elif not is_fused(last):  # Where all is fused, the loss says nothing of smaller λ.
+                    break
+        return best
+
+    def path(self) -> ValidationPath:
+        """Return what has been tried."""
+        n_groups, losses = zip(*(self.tried[lam] for lam in sorted(self.tried)), strict=True)
+        return ValidationPath(np.sort([*self.tried]), np.array(n_groups), np.array(losses))
