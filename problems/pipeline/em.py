@@ -119,6 +119,11 @@ class EM:
         """Share out the samples (the E-step). The parameters may come from other samples."""
         log_densities = self.model.log_likelihood(self.rows, parameters)
         memberships, log_likelihoods = self.prior.posterior(self.rows, mixing, log_densities)
+        if np.isnan(log_likelihoods).any():
+            raise ValueError(
+                f"{type(self.model).__name__}.log_likelihood gave NaN, or made a sample impossible "
+                "under every component. Keep its values finite, and its variances above zero."
+            )
         inliers = memberships[: len(memberships) - self.model.has_outliers]
         size = self.model.n_parameters(parameters) + self.prior.n_parameters(mixing)
         return Fit(parameters, mixing, inliers, log_densities, log_likelihoods, size)

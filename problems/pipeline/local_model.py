@@ -16,21 +16,18 @@ class LocalModel(ABC, Generic[Parameters]):
 
     Examples
     --------
-    Levels in noise of unit variance:
-
-    >>> from proxfuse.problems import convex_clustering_problem
-    >>> class Levels(LocalModel):
-    ...     def spec(self, rows, graph):
-    ...         return convex_clustering_problem(rows, graph, 1.0)
-    ...
+    >>> class Rates(LocalModel):  # Of exponential waiting times, in a 1-D ``rows``.
     ...     def fit(self, rows, weights, previous):
-    ...         return weights @ rows / weights.sum(axis=1, keepdims=True)
+    ...         return (weights.sum(axis=1) / (weights @ rows))[:, None]
     ...
-    ...     def log_likelihood(self, rows, levels):
-    ...         return -((rows.T - levels) ** 2) / 2
+    ...     def log_likelihood(self, rows, rates):
+    ...         return np.log(rates) - rates * rows
     ...
-    ...     def n_parameters(self, levels):
-    ...         return levels.size
+    ...     def n_parameters(self, rates):
+    ...         return rates.size
+    >>> import numpy as np
+    >>> Rates().fit(np.array([0.5, 4.0]), np.eye(2), None).ravel()
+    array([2.  , 0.25])
     """
 
     #: The fewest samples that a component needs. One with fewer is dropped.

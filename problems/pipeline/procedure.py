@@ -1,12 +1,15 @@
 """The whole pipeline: spec, path, fused groups, refit, and the choice of the count."""
 
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.utils import check_scalar
 
 from proxfuse import Engine, GraphLike, as_graph, finite_array
 
+from ..checks import check_lam
 from .em import EM, Fit
 from .fusion import fusion_path
 from .labels import memberships_of
@@ -55,11 +58,32 @@ def fit_mixture(
     n_jobs : int, optional
         Number of joblib workers for the starts.
 
-    See Also
+    Examples
     --------
-    LocalModel : has an example.
+    Levels in noise of unit variance:
+
+    >>> from proxfuse import chain_graph
+    >>> from proxfuse.problems import convex_clustering_problem
+    >>> class Levels(LocalModel):
+    ...     def spec(self, rows, graph):
+    ...         return convex_clustering_problem(rows, graph, 1.0)
+    ...
+    ...     def fit(self, rows, weights, previous):
+    ...         return weights @ rows / weights.sum(axis=1, keepdims=True)
+    ...
+    ...     def log_likelihood(self, rows, levels):
+    ...         return -((rows.T - levels) ** 2) / 2
+    ...
+    ...     def n_parameters(self, levels):
+    ...         return levels.size
+    >>> fit_mixture(Levels(), [[0], [1], [0], [9], [8], [9]], chain_graph(6)).count
+    2
     """
     samples = finite_array(rows, "rows")
+    check_lam(lam, allow_zero=True)
+    if n_components is not None:
+        most = max(len(samples) // max(model.min_size, 1), 1)
+        check_scalar(n_components, "n_components", Integral, min_val=1, max_val=most)
     problem = model.spec(samples, as_graph(graph, len(samples)))
     groupings = fusion_path(problem, lam, solver=solver)[1]
     most = max(n_components or 0, START_GROUPS)

@@ -72,7 +72,7 @@ def plot_path(model: Any, *, ax: Axes | None = None) -> Axes:
     """
     path = getattr(model, "path_", model)
     if not hasattr(path, "lams"):
-        raise ValueError(f"This {type(model).__name__} has no λ path to draw.")
+        raise ValueError(f"This {type(model).__name__} has no λ path to draw: it solved none.")
     ax = axes(ax)
     ax.plot(path.lams, path.n_groups, "o-", color=PALETTE[0], ms=4)
     ax.set_xlabel("λ")

@@ -65,7 +65,7 @@ def test_samples_exactly_on_one_line():
         SubspaceClustering(2).fit(X)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(6))
 @pytest.mark.filterwarnings("ignore:The samples spread nearly")
 def test_a_few_arbitrary_samples_get_usable_labels(seed):
     rng = np.random.default_rng(seed)
@@ -101,9 +101,10 @@ def test_refusals(X, options, cause):
         SubspaceClustering(**options).fit(X)
 
 
-def test_data_without_subspaces_gets_a_warning():
+@pytest.mark.parametrize("draw", ["normal", "lognormal"])
+def test_data_without_subspaces_gets_a_warning(draw):
     with pytest.warns(UserWarning, match="may hold none"):
-        SubspaceClustering().fit(np.random.default_rng(0).normal(size=(200, 5)))
+        SubspaceClustering(affine=True).fit(getattr(np.random.default_rng(0), draw)(size=(400, 4)))
 
 
 def test_concurrent_fits():

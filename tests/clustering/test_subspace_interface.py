@@ -1,17 +1,20 @@
 """What SubspaceClustering promises besides accuracy: invariances, options and attributes."""
 
-import joblib
 import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.linalg import subspace_angles
 from scipy.stats import ortho_group
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from proxfuse import AngleKernel, fused_groups, knn_graph, solve
+from proxfuse import ADMM, AngleKernel, fused_groups, knn_graph, solve
 from proxfuse.problems import (
+    ConvexClustering,
     KSubspaces,
     SubspaceClustering,
+    SurfaceClustering,
+    chunked,
     clustering_error,
     datasets,
     subspace_problem,
@@ -37,7 +40,7 @@ def test_scikit_learn_checks(estimator, check):
     ("data", "affine"),
     [
         (datasets.make_crossing_lines(), False),
-        (datasets.make_affine_lines(1500), True),
+        (datasets.make_affine_lines(1300), True),
         (datasets.make_mixed_subspaces(noise=0.15), False),
     ],
 )
@@ -123,10 +126,28 @@ def test_threads_give_the_same_fit(lines):
     np.testing.assert_allclose(model.offsets_, lines.offsets_)
 
 
-def test_dask_workers_and_arrays(lines):
-    distributed, da = pytest.importorskip("distributed"), pytest.importorskip("dask.array")
-    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
-    with distributed.Client(**options), joblib.parallel_config(backend="dask"):
-        model = SubspaceClustering(affine=True, n_jobs=2).fit(LINES.X)
-        labels = model.predict(da.from_array(LINES.X, chunks=(50, 1))).compute()
-    assert np.array_equal(labels, lines.labels_)
+@pytest.mark.parametrize("model", [SubspaceClustering(), KSubspaces(2, 2, n_init=3)])
+def test_a_dask_fit_gives_the_pca_of_each_cluster_on_all_chunks(model, monkeypatch):
+    da = pytest.importorskip("dask.array")
+    monkeypatch.setattr(chunked, "_SAMPLE_ROWS", (100, 100))
+    X = datasets.make_mixed_subspaces((2, 2), 6, 300).X
+    labels = model.fit(da.from_array(X, chunks=(250, 6))).labels_.compute()
+    for label, basis in enumerate(model.bases_):
+        expected = np.linalg.svd(X[labels == label], full_matrices=False).Vh[:2].T
+        assert subspace_angles(basis, expected).max() < 1e-3
+
+
+@pytest.mark.parametrize("make", [SubspaceClustering, SurfaceClustering, ConvexClustering])
+def test_the_solver_is_used(make):
+    class Refusing(ADMM):
+        def states(self, *arguments):
+            raise InterruptedError
+
+    with pytest.raises(InterruptedError):
+        make(solver=Refusing()).fit(LINES.X)
+
+
+def test_no_lam_is_reported_where_none_played_a_part():
+    model = SubspaceClustering().fit(MIXED.X)
+    assert (model.path_, model.lam_) == (None, None)
+    assert SubspaceClustering(lam=0.5).fit(MIXED.X).lam_ == 0.5
