@@ -12,11 +12,24 @@ ROOT = Path(__file__).parents[1]
 PACKAGES = {"framework": "proxfuse", "problems": "proxfuse.problems"}
 # A folder may import only from those before it.
 ORDER = [
-    *(f"proxfuse.{name}" for name in "graphs operators prox losses linalg solvers sharded".split()),
+    *(
+        f"proxfuse.{name}"
+        for name in ["graphs", "operators", "prox", "losses", "linalg", "solvers", "sharded"]
+    ),
     *(
         f"proxfuse.problems.{name}"
-        for name in "specs pipeline models datasets clustering regression sysid "
-        "plots persistence cli".split()
+        for name in [
+            "specs",
+            "pipeline",
+            "models",
+            "datasets",
+            "clustering",
+            "regression",
+            "sysid",
+            "plots",
+            "persistence",
+            "cli",
+        ]
     ),
 ]
 MODULES = {
