@@ -11,27 +11,10 @@ import proxfuse
 ROOT = Path(__file__).parents[1]
 PACKAGES = {"framework": "proxfuse", "problems": "proxfuse.problems"}
 # A folder may import only from those before it.
-ORDER = [
-    *(
-        f"proxfuse.{name}"
-        for name in ["graphs", "operators", "prox", "losses", "linalg", "solvers", "sharded"]
-    ),
-    *(
-        f"proxfuse.problems.{name}"
-        for name in [
-            "specs",
-            "pipeline",
-            "models",
-            "datasets",
-            "clustering",
-            "regression",
-            "sysid",
-            "plots",
-            "persistence",
-            "cli",
-        ]
-    ),
-]
+FRAMEWORK = "graphs operators prox losses linalg solvers sharded"
+PROBLEMS = "specs pipeline models datasets clustering regression sysid plots persistence cli"
+ORDER = [f"proxfuse.{name}" for name in FRAMEWORK.split()]
+ORDER += [f"proxfuse.problems.{name}" for name in PROBLEMS.split()]
 MODULES = {
     ".".join([name, *path.relative_to(ROOT / folder).with_suffix("").parts]): path
     for folder, name in PACKAGES.items()
