@@ -35,7 +35,8 @@ _STYLE = {
     "xtick.color": "#555b64",
     "ytick.color": "#555b64",
 }
-_FORMULA, _NUMBER = r"\s*[-+=@]", r"\s*[-+][\d.,]*([eE][-+]?\d+)?"
+# After +, - or @, only a call of a function or of a program can do harm. Ids like -A1 stay.
+_FORMULA = r"(?s)\s*(=|[-+@].*([A-Za-z]\w*\s*\(|\|))"
 _PICTURE = re.compile(rb'<img id="([\w-]+\.png)"')
 
 
@@ -112,9 +113,7 @@ def csv_bytes(table: pd.DataFrame) -> bytes:
 def _as_text(cells: "pd.Series[Any]") -> "pd.Series[str]":
     """Return cells as text that no spreadsheet takes for a formula."""
     text = cells.astype(object).map(str, na_action="ignore").astype("string")
-    return text.mask(
-        text.str.match(_FORMULA, na=False) & ~text.str.fullmatch(_NUMBER, na=False), "'" + text
-    )
+    return text.mask(text.str.match(_FORMULA, na=False), "'" + text)
 
 
 def _png(picture: Picture) -> bytes:

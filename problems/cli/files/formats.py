@@ -92,11 +92,9 @@ def _sheet_table(path: Path, title: str, rows: list[list[Any]], reading: Reading
                 row[n] = UNCALCULATED if absent else cell.value
     top = [["" if cell is None else str(cell) for cell in row] for row in rows[:TOP_ROWS]]
     layout = find_layout(top, reading.header)
-    texts = (
-        [c if isinstance(c, str) else "" for c in row] for row in rows[layout.start : TOP_ROWS]
-    )
+    # A stored fraction has no mark of its own, so it says nothing of those in cells of text.
+    texts = ([str(c) * isinstance(c, str | int) for c in row] for row in rows[layout.start :])
     cells = pd.DataFrame(rows[layout.start :], dtype=object)
     body = cells.mask(cells.isna() | (cells == "")).infer_objects()
-    return Table.from_body(
-        body, layout, reading.decimal or decimal_mark(texts), lambda usecols: cells[usecols]
-    )
+    mark = reading.decimal or decimal_mark(texts)
+    return Table.from_body(body, layout, mark, lambda usecols: cells[usecols])

@@ -11,6 +11,7 @@ from .spelling import is_gap, is_quantity, parse_number, tidy
 TOP_ROWS = 200  # Titles and export details end well before this row.
 _TYPICAL_ROWS = 15
 _MIN_ROWS = 5  # Fewer rows do not show the range of a column.
+_CHANCE_RUN = 5  # So many numbers of a sample may be in order by chance.
 _YEARS = range(1800, 2101)
 
 Row = list[str]
@@ -111,29 +112,38 @@ class _Body:
         return max(scores, key=scores.__getitem__, default=None)
 
     def is_numbered_header(self, rows: list[Row], number: int) -> bool:
-        """Tell whether the first row names its columns by years, wavelengths or a count."""
-        top = dict(zip(self.numeric, _cells(rows[0], self.numeric), strict=True))
-        columns = [column for column, cell in top.items() if is_quantity(cell)]
-        table = np.array([[_value(cell) for cell in _cells(row, columns)] for row in rows if row])
-        names, below, steps = table[0], table[1:], np.diff(table[0])
-        if not below.size or not (np.all(steps > 0) or np.all(steps < 0)):
+        """Tell whether a first row of numbers names the columns, as years or wavelengths do.
+
+        The signs are text unlike its column, numbers in order, and numbers unlike their columns.
+        Two signs make a header. One that a sample seldom shows leaves the choice to the user.
+        """
+        columns = [n for n in self.numeric if is_quantity(*_cells(rows[0], [n]))]
+        cells = [_cells(row, columns) for row in rows if row]
+        table = np.array([[_value(cell) for cell in row] for row in cells])
+        names, below, steps = table[0], table[1:], np.diff(table)
+        if not (below.size and names.size) or len(set(names)) < len(names):
             return False
-        worded = len(columns) < len(top) or not self.is_alike(rows[0])
-        counts = [top[column] for column in columns] == list(map(str, range(len(columns))))
-        if len(columns) == 1:  # "0,oops" is a sample with a bad cell.
-            return counts and len(set(rows[0]) - {""}) == 1 and not _has_whole(rows[1:], columns)
         low, high = np.fmin.reduce(below), np.fmax.reduce(below)
-        far = len(below) >= _MIN_ROWS and np.all(
-            np.abs(names - np.clip(names, low, high)) > high - low
-        )
-        years = np.isin(names, _YEARS).all() and np.isin(below, _YEARS).mean() < 0.5
-        even = len(columns) > 2 and np.ptp(steps) == 0
-        whole = all(top[column].isdigit() for column in columns)
-        if worded or years or (far and len(columns) > 2) or (counts and len(columns) > 3):
+        excess = np.abs(names - np.clip(names, low, high))
+        far = len(below) >= _MIN_ROWS and np.all(excess > high - low)
+        whole = all(map(str.isdigit, cells[0]))
+        rounder = whole and not any(_is_whole(cell) for row in cells[1:] for cell in row)
+        years = whole and np.isin(names, _YEARS).all() and np.isin(below, _YEARS).mean() < 0.5
+        monotone = np.all(steps > 0, axis=1) | np.all(steps < 0, axis=1)
+        ordered = monotone[0] and len(names) > 2
+        rising = np.all(steps[0] > 0) and len(names) > 1
+        worded = any(_is_unlike(rows, n) for n in range(self.width) if n not in columns)
+
+        if cells[0] == list(map(str, range(len(names)))):  # pandas numbers columns without names.
+            if len(names) > 3 or (rounder and (len(names) > 1 or len(set(rows[0]) - {""}) == 1)):
+                return True
+        elif years and (worded or len(names) > 1):
             return True
-        if (even or counts) and whole and not _has_whole(rows[1:], columns):
+        if (worded and (rising or ordered)) or (ordered and (far or rounder)):
             return True
-        if even and whole:
+        even = whole and ordered and np.ptp(steps[0]) == 0
+        long_run = ordered and len(names) > _CHANCE_RUN and monotone[1:].mean() < 0.5
+        if (far and len(names) > 1) or even or long_run:
             raise ValueError(
                 f"Row {number} may hold names or a sample. Pass --header {number} or --header 0."
             )
@@ -179,5 +189,15 @@ def _value(cell: str) -> float:
     return np.nan if number is None else number
 
 
-def _has_whole(rows: list[Row], columns: list[int]) -> bool:
-    return any(cell.lstrip("-").isdigit() for row in rows for cell in _cells(row, columns))
+def _is_whole(cell: str) -> bool:
+    return cell.lstrip("-").isdigit()
+
+
+def _is_unlike(rows: list[Row], column: int) -> bool:
+    """Whether the first cell of a column, which is no number, differs in kind from the others."""
+    first, *below = (_cells(row, [column])[0] for row in rows if row)
+    if is_gap(first):  # An index has no name, and no value twice.
+        return not first and len(set(below)) == len(below) and not any("." in c for c in below)
+    if 2 * len(set(below)) < len(below) and not is_quantity(below[0]):  # Categories recur.
+        return first not in below
+    return _pattern(first) not in set(map(_pattern, below))

@@ -10,10 +10,14 @@ GAPS = frozenset(
 )
 UNCALCULATED = "#UNCALCULATED!"  # Stands for a spreadsheet's formula that has no stored value.
 
-_DATE = re.compile(r"\d{1,4}([-/.])\w{1,3}\1\d{1,4}(?![.,]?\d)|\d{4}-\d\d$|\d+:\d\d")
+_DATE = re.compile(
+    r"\d{1,4}([-/.])\w{1,3}\1\d{1,4}(?![.,]?\d)|\d{4}-\d\d$|\d+:\d\d"
+    r"|(\d\d? [A-Z][a-z]+|[A-Z][a-z]+ \d\d?),? \d{4}"
+)
 # A number, perhaps with a currency, a unit or marks that make it unreadable; or a formula's error.
 _QUANTITY = re.compile(
-    r"[-+($€£]*[.,]?\d[-\d.,' ]*([ed][-+]?\d+)?[)%]? ?([^\W\d]|[/°$€£]){0,5}|#[\w/]+[!?]", re.I
+    r"[-+($€£]*[.,]?\d[-\d.,' ]*([ed][-+]?\d+)?[)%]? ?([^\W\d]|[/°$€£]){0,5}|-?inf|#[\w/]+[!?]",
+    re.I,
 )
 _NUMBER = {
     mark: re.compile(
@@ -30,8 +34,8 @@ _TO_PYTHON = {
 
 
 def tidy(cell: object) -> str:
-    """Return a cell as text, with typographic digits, spaces and minus signs made plain."""
-    return unicodedata.normalize("NFKC", str(cell)).replace("−", "-").strip()
+    """Return a cell as text, with typographic digits, spaces and signs made plain."""
+    return unicodedata.normalize("NFKC", str(cell)).replace("−", "-").replace("’", "'").strip()
 
 
 def is_gap(text: str) -> bool:
@@ -59,20 +63,23 @@ def decimal_mark(rows: Iterable[Sequence[str]], semicolons: bool = False) -> str
     """Return the mark under which more cells are numbers.
 
     ``1,234`` and ``1.234`` are numbers under both. If all cells are like that, the file's usual
-    mark is taken: a comma between semicolons, and else a point. The other mark is refused, and so
-    is one in a column with numbers like ``826``, where it may well set off the thousands.
+    mark is taken: a comma between semicolons, and else a point. The other mark is refused. So is
+    the decimal mark in a column that has only such cells beside numbers like ``826``.
     """
-    lead, doubtful, usual = 0, [], "," if semicolons else "."
+    lead, twofold, mixed = 0, set(), set()
     for column in zip_longest(*rows, fillvalue=""):
         cells = [tidy(cell) for cell in column]
         point, comma = ({cell for cell in cells if _NUMBER[mark].fullmatch(cell)} for mark in ".,")
         lead += len(comma) - len(point)
-        hundreds = any(re.fullmatch(r"-?\d{3}", cell) for cell in cells)
-        marked = (cell for cell in point & comma if "," in cell or "." in cell)
-        doubtful += [cell for cell in marked if hundreds or usual not in cell]
-    if doubtful and not lead:
+        marked = {cell for cell in point & comma if "," in cell or "." in cell}
+        twofold |= marked
+        if point == comma and any(re.fullmatch(r"-?\d{2,3}", cell) for cell in cells):
+            mixed |= marked
+    mark = "," if lead > 0 or (semicolons and not lead) else "."
+    doubtful = [cell for cell in mixed if mark in cell]
+    if doubtful := doubtful + [cell for cell in twofold if mark not in cell and not lead]:
         raise ValueError(
             f"{min(doubtful)!r} may have a decimal mark or a thousands separator. "
             "Name the decimal mark with --decimal , or --decimal ."
         )
-    return usual if not lead else "," if lead > 0 else "."
+    return mark

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -14,12 +14,12 @@ import pyarrow
 from proxfuse import Array
 
 from .layout import Layout
-from .spelling import GAPS, UNCALCULATED, is_gap, is_quantity, parse_number, tidy
+from .spelling import GAPS, UNCALCULATED, is_date, is_gap, is_quantity, parse_number, tidy
 
 MAX_BYTES = 4 * 2**30  # A million samples of 200 features, written out as text.
 
 _STATISTICS = r"mean|average|avg|median|min(imum)?|maximum|std\.?( ?dev\.?)?"
-_SUMMARY = rf"(?i)\s*((grand |sub)?totals?|sum|{_STATISTICS}):?\s*"
+_SUMMARY = rf"(?i)\s*((grand |sub)?totals?|sum|{_STATISTICS})( \(.*\))?:?\s*"
 _LISTED_NAMES = 12
 
 
@@ -82,6 +82,9 @@ class Table:
         if n_empty := np.sum(~np.trim_zeros(rows, "b")):
             notes.append(f"Empty rows skipped: {n_empty}.")
         cells = cells.loc[rows, columns]
+        while _is_footnote(cells.iloc[-1]) and len(cells) > 1:
+            notes.append(f"Row {cells.index[-1]} was read as a footnote, not as a sample.")
+            cells = cells.iloc[:-1]
         _refuse_summaries(cells)
         header = [name for name, kept in zip(names, columns, strict=True) if kept]
         return cls(
@@ -196,6 +199,13 @@ def listed(names: list[str]) -> str:
     """Join names for a message, cutting a long list short."""
     rest = len(names) - _LISTED_NAMES
     return ", ".join(names[:_LISTED_NAMES]) + (f" and {rest} more" if rest > 0 else "")
+
+
+def _is_footnote(row: "pd.Series[Any]") -> bool:
+    """Whether a row of several cells has only words, in its first one."""
+    first = tidy(row.iloc[0])
+    is_words = not (is_gap(first) or is_quantity(first) or is_date(first))
+    return len(row) > 2 and row.count() == 1 and is_words
 
 
 def _refuse_summaries(cells: pd.DataFrame) -> None:

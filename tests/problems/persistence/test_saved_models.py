@@ -9,7 +9,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
-from cli.saved_models import CASES, FOLDER, KEPT, LINES, fitted
+from saved_models import CASES, FOLDER, KEPT, LINES, fitted
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
@@ -103,19 +103,6 @@ def test_each_version_of_a_dynamic_model_opens_whole(name, version, lam, path):
     assert "Mode 2" in str(model.summary())
     save_model(model, path)
     assert_same(vars(model), vars(load_model(path)))
-
-
-@pytest.mark.usefixtures("no_pictures")
-@pytest.mark.parametrize("name", [name for name in KEPT if "/" not in name])
-def test_the_predict_command_applies_every_kept_file(succeed, name):
-    calls = json.loads((FOLDER / f"{name}.expected.json").read_text())
-    call = calls.get("simulate") or calls.get("predict") or calls["transform"]
-    np.save("new.npy", call["arguments"][0])
-    start = f"--input 1 --initial {call['arguments'][1][0]}" if "simulate" in calls else ""
-    summary = succeed(f"predict '{FOLDER / name}.json' new.npy {start}")
-    expected = np.column_stack([call["result"]])
-    written = pd.read_csv(summary["files"][0]).iloc[:, : expected.shape[1]]
-    np.testing.assert_allclose(written, expected, rtol=1e-9, atol=1e-9)
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Each command, from a file to its results."""
 
+import json
 import re
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from proxfuse.problems import SubspaceClustering, clustering_error, datasets, lo
 LINES = datasets.make_crossing_lines(80, noise=0.005)
 CORRUPTED = datasets.make_corrupted_subspaces(120, 16, 2, 2, corrupted=30, missing=10)
 SWITCHED = datasets.make_three_modes(400)
+SAVED = Path(__file__).parents[1] / "persistence" / "saved"
 IDENTIFY = "--input u --output y --na 1 --nb 1 --kind discontinuous"
 
 
@@ -218,7 +220,7 @@ def test_the_printed_summary_is_short(proxfuse):
 
 def test_users_text_stays_text(succeed):
     names = ["<script>alert(1)</script>", "=1+1", r"$\nope{$", *"abcdefghijklm"]
-    save("<b>.csv", pd.DataFrame(CORRUPTED.X, columns=names), note="@SUM(A1)")
+    save("<b>.csv", pd.DataFrame(CORRUPTED.X, columns=names), note="@SUM(A1)", lot="-A1")
     succeed("pursue '<b>.csv' --clusters 2 --dim 2")
     page = Path("proxfuse-pursue/report.html").read_text("utf-8")
     assert "&lt;b&gt;.csv" in page
@@ -227,7 +229,7 @@ def test_users_text_stays_text(succeed):
         "data:image/png;base64,"
     }
     cleaned = pd.read_csv("proxfuse-pursue/cleaned.csv")
-    assert (cleaned.columns[1], cleaned["note"][0]) == ("'=1+1", "'@SUM(A1)")
+    assert (cleaned.columns[1], *cleaned.iloc[0, -2:]) == ("'=1+1", "'@SUM(A1)", "-A1")
 
 
 @pytest.mark.usefixtures("no_pictures")
@@ -283,3 +285,18 @@ def test_segment_reports_slopes_and_continues_them(succeed):
     np.testing.assert_allclose(pd.read_csv("proxfuse-segment/segments.csv")["trend"], [-0.5, 0.5])
     succeed("predict proxfuse-segment/model.json ramp.csv")
     assert pd.read_csv("proxfuse-predict/predictions.csv").iloc[0, 0] == pytest.approx(49.5 / 2)
+
+
+@pytest.mark.usefixtures("no_pictures")
+@pytest.mark.parametrize(
+    "name", sorted(file.name.split(".")[0] for file in SAVED.glob("*.expected.json"))
+)
+def test_the_predict_command_applies_every_kept_file(succeed, name):
+    calls = json.loads((SAVED / f"{name}.expected.json").read_text())
+    call = calls.get("simulate") or calls.get("predict") or calls["transform"]
+    np.save("new.npy", call["arguments"][0])
+    start = f"--input 1 --initial {call['arguments'][1][0]}" if "simulate" in calls else ""
+    summary = succeed(f"predict '{SAVED / name}.json' new.npy {start}")
+    expected = np.column_stack([call["result"]])
+    written = pd.read_csv(summary["files"][0]).iloc[:, : expected.shape[1]]
+    np.testing.assert_allclose(written, expected, rtol=1e-9, atol=1e-9)

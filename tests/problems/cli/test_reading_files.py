@@ -56,6 +56,8 @@ SAVED = {
     "trailing commas": CLEAN.replace("\n", ",\n"),
     "trailing commas below the header": f"{HEADER}\n" + BODY.replace("\n", ",\n"),
     "empty rows": CLEAN.replace("\n", "\n\n", 3) + ",,\n  \n",
+    "footnotes": CLEAN + "Source: the plant\nRevised\n",
+    "thousands apostrophes": FRAME.map(grouped, thousands="’", point=".").to_csv(index=False),
     "title": "Run 4, March; tank 2\n\n" + CLEAN,
     "padded title": "Results;;\n;;\n" + GERMAN,
     "export details": "# Exported: 2024-01-01\nRate,100\n" + CLEAN,
@@ -187,6 +189,7 @@ def test_samples_in_columns(read):
         ("Zeit", np.arange(12) / 3),
         ("label", [0, 1] * 6),
         ("when", [f"{day:02}.01.2024" for day in range(1, 13)]),
+        ("day", [f"{day} Jan 2024" for day in range(1, 13)]),
         ("site", ["north, upper", "south"] * 6),
         ("valid", [True, False] * 6),
         ("Ts", [4] + [None] * 11),
@@ -258,6 +261,10 @@ def test_skipped_rows_are_reported(read):
         ("n,a,b\nx,1,7\ny,2,1\nz,5,2\nSumme,8,10\n", "Row 5 is the total of the others"),
         ("a;b\n1.183;1.020\n2.001;1.500\n", "'1.020' may have .* --decimal"),
         ("a\tb\n" + "826\t3\n" * 300 + "1.183\t4\n", "'1.183' may have .* --decimal"),
+        ("a,b\n93,0.5\n1.183,0.25\n", "'1.183' may have .* --decimal"),
+        ("650,450\n" + "0.7,3\n1,0.8\n" * 4, "Pass --header 1 or --header 0"),
+        ("1,2,3,5,7,8\n" + "7,3,1,2,8,4\n1,8,9,5,2,9\n" * 4, "Pass --header 1 or --header 0"),
+        ("inf,1.5,2.5\n3.5,4,1\n5,6,2\n", "Row 1, column 1: 'inf'"),
         ("2,4,6\n" + "7,3,1\n1,8,9\n" * 4, "Pass --header 1 or --header 0"),
         ('{"y": [1, 2, 3]}', "This is JSON"),
         ("[\n1.5,\n2\n]", "This is JSON"),
@@ -325,6 +332,7 @@ def test_a_random_table_in_a_random_style(read, seed):
         (["id", "3", "2", "1"], str),
         (["Country", "1990", "2005", "2010"], lambda i: "ABCDEFGHIJKL"[i] + "land"),
         (["wood", "0.1", "0.3", "1"], lambda i: "Oak"),
+        (["Wood", "0.1", "0.3", "1"], lambda i: "Oak"),
         (["Wood", "4e5", "4.1e5", "4.7e5"], lambda i: "Oak"),
     ],
 )
@@ -333,6 +341,22 @@ def test_a_header_of_numbers_is_no_sample(read, names, first):
     source = read(frame.to_csv(index_label=names[0]))
     assert (list(source.features()), len(source.features())) == (names[1:], 12)
     assert "Row 1 was read as names" in source.notes[0]
+
+
+@pytest.mark.parametrize("first", ["NaN", "n/a", ""])
+def test_a_gap_does_not_make_a_header_of_a_rising_sample(read, first):
+    assert len(read(f"{first},1.5,2.5\n{BODY}").features(gaps=True)) == 13
+
+
+def test_a_category_that_recurs_does_not_make_a_header(read):
+    kinds = ["setosa"] * 3 + ["Iris virginica"] * 40
+    text = "".join(f"0.{n % 7},1.5,2.{n % 5},{kind}\n" for n, kind in enumerate(kinds))
+    assert len(read(text).features()) == len(kinds)
+
+
+def test_thousands_marks_in_a_workbooks_text_are_no_decimal_marks(read):
+    with pytest.raises(ValueError, match=r"'1\.183' may have"):
+        read(workbook(["s", 1, 826, 3], ["s", 2, "1.183", 5]), "a.xlsx")
 
 
 def test_a_first_sample_without_values_is_kept(read):
