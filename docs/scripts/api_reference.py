@@ -14,13 +14,17 @@ HEADER = """# API reference
 """
 SECTIONS = {
     "proxfuse.problem": "Problems",
+    "proxfuse.term": "Problems",
     "proxfuse.solvers": "Solving",
+    "proxfuse.sharded": "Solving",
     "proxfuse.losses": "Losses",
     "proxfuse.prox": "Functions",
     "proxfuse.operators": "Operators",
     "proxfuse.graphs": "Graphs",
     "proxfuse.problems.specs": "Specs",
     "proxfuse.problems.clustering": "Subspaces",
+    "proxfuse.problems.pipeline": "The pipeline",
+    "proxfuse.problems.regression": "Regression",
     "proxfuse.problems.sysid": "Hybrid systems",
     "proxfuse.problems.persistence": "Saved models",
 }
@@ -50,7 +54,7 @@ def tables(package):
             summary = " ".join(inspect.getdoc(item).split("\n\n")[0].split()).replace("|", r"\|")
             rows[next(titles, "Helpers")].append(f"| `{signature(name, item)}` | {summary} |")
     yield f"\n## `{package.__name__}`"
-    for title in [*SECTIONS.values(), "Helpers"]:
+    for title in dict.fromkeys([*SECTIONS.values(), "Helpers"]):
         if rows[title]:
             yield f"\n### {title}" if sum(map(bool, rows.values())) > 1 else ""
             yield "\n".join(["\n| Name | Summary |", "|---|---|", *rows[title]])

@@ -1,7 +1,6 @@
 """Proximal Newton steps by block coordinate descent, with Anderson's extrapolation."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -89,7 +88,7 @@ def _curvature(term: Term, z: Array, slope: Array) -> Array:
     if term.function.is_quadratic or curvature.all():
         return np.asarray(curvature)
     mean = abs(term.weight * term.function(z)) / len(z)
-    return np.where(curvature > 0, curvature, _DAMPING * slope**2 / (mean or 1.0))
+    return np.asarray(np.where(curvature > 0, curvature, _DAMPING * slope**2 / (mean or 1.0)))
 
 
 def _anderson(before: Array, after: Array) -> Array:
@@ -101,7 +100,7 @@ def _anderson(before: Array, after: Array) -> Array:
     return np.asarray(weights @ after / weights.sum())
 
 
-def _columns(terms: Sequence[Term]) -> tuple[Any, ...]:
+def _columns(terms: Sequence[Term]) -> tuple[Array, int, Indices, Indices, Array]:
     """Lay the stacked operators out by columns: Aᵀ and its width, then the sparse rest as CSC."""
     operators = [term.operator for term in terms]
     dense, width, size = np.empty((operators[0].shape[1], 0)), 1, operators[0].shape[1]

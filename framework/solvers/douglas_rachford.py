@@ -48,7 +48,7 @@ class DouglasRachford:
             raise EngineMismatchError(
                 "DouglasRachford takes two convex terms without operators, and no loss. Use ADMM()."
             )
-        return _iterate(*problem.terms, start=start)
+        return _iterate(problem.terms[0], problem.terms[1], start)
 
 
 def takes(problem: Problem) -> bool:
@@ -74,7 +74,7 @@ def _iterate(f: Term, g: Term, start: State) -> Iterator[State]:
 
 
 def _prox(term: Term, x: Array, step: float) -> Array:
-    return term.function.minimise(x, np.array([step * term.weight]))
+    return np.asarray(term.function.minimise(x, np.array([step * term.weight])))
 
 
 def _scales(f: Term, g: Term, x: Array) -> tuple[float, float]:

@@ -60,7 +60,8 @@ class Groups:
         for members, norm in self.blocks:
             rows = -gradient.take(members)
             ratios.append(np.full(len(rows), np.inf))
-            np.divide(norm.dual_norms(rows), norm.weights, out=ratios[-1], where=norm.weights > 0)
+            lengths = np.asarray(norm.dual_norms(rows))
+            np.divide(lengths, norm.weights, out=ratios[-1], where=norm.weights > 0)
             dual[members] = rows / np.maximum(ratios[-1], 1)[:, None]
         return np.concatenate(ratios), dual
 

@@ -132,7 +132,7 @@ def _chosen(nonzero: Array, ratios: Array, fewest: int) -> Array:
     """Add the free groups and the most promising ones to the support."""
     chosen = nonzero | np.isinf(ratios)
     near = np.flatnonzero((ratios > _NEAR) & ~chosen)
-    room = max(_GROWTH * np.count_nonzero(chosen), int(_FIRST_SHARE * len(ratios)), fewest)
+    room = max(_GROWTH * int(chosen.sum()), int(_FIRST_SHARE * len(ratios)), fewest)
     chosen[near[np.argpartition(-ratios[near], min(room, len(near)) - 1)[:room]]] = True
     return chosen
 
