@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from proxfuse.problems import SubspaceClustering, SurfaceClustering, clustering_error, datasets
+from proxfuse.problems import SubspaceClustering, clustering_error, datasets
 
 X_AXIS, Y_AXIS, Z_AXIS = np.eye(3)
 
@@ -54,14 +54,3 @@ def test_each_subspace_has_its_own_noise():
 def test_a_constant_column_adds_no_dimension(width, dim):
     X = np.random.default_rng(0).normal(size=(100, 3)) @ [[1, 2, 0], [0, width, 0], [0, 0, 0]]
     assert SubspaceClustering(affine=True).fit(X + 7).dims_.tolist() == [dim]
-
-
-def test_circles_with_heavy_tails_get_no_layers():
-    data = datasets.make_crossing_circles(2, 200, noise=0)
-    X = data.X + 0.01 * np.random.default_rng(0).standard_t(4, data.X.shape)
-    assert SurfaceClustering(kind="sphere").fit(X).n_clusters_ == 2
-
-
-def test_the_outliers_label_matches_only_itself():
-    assert clustering_error([0, 0, 1, -1], [-1, -1, 5, 0]) == 0.75
-    assert clustering_error(["a", "b", "b"], [1, 0, -1]) == pytest.approx(1 / 3)

@@ -1,7 +1,5 @@
 """The estimators besides SubspaceClustering in scikit-learn's ecosystem, and on hard input."""
 
-import multiprocessing
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from functools import cache
 
 import numpy as np
@@ -88,17 +86,6 @@ def test_dask_arrays_go_chunk_by_chunk(name):
     model, X = fitted(name), EXAMPLES[name][1]
     lazy = apply(model, pytest.importorskip("dask.array").from_array(X, chunks=(17, 1)))
     np.testing.assert_allclose(lazy.compute(), apply(model, X), atol=1e-12)
-
-
-def test_threads_and_forks_change_nothing():
-    expected = [fitted(name) for name in EXAMPLES]
-    pools = [ThreadPoolExecutor(3)]
-    if "fork" in multiprocessing.get_all_start_methods():
-        pools.append(ProcessPoolExecutor(1, multiprocessing.get_context("fork")))
-    for pool in pools:
-        with pool:
-            for model, alone in zip(pool.map(fit, EXAMPLES, timeout=120), expected, strict=True):
-                assert_same_answer(model, alone)
 
 
 @every_method

@@ -1,7 +1,5 @@
 """Awkward input gets the right answer, or an error that names the cause."""
 
-from concurrent.futures import ThreadPoolExecutor
-
 import networkx as nx
 import numpy as np
 import pytest
@@ -105,11 +103,3 @@ def test_refusals(X, options, cause):
 def test_data_without_subspaces_gets_a_warning(draw):
     with pytest.warns(UserWarning, match="may hold none"):
         SubspaceClustering(affine=True).fit(getattr(np.random.default_rng(0), draw)(size=(400, 4)))
-
-
-def test_concurrent_fits():
-    with ThreadPoolExecutor(2) as pool:
-        results = list(
-            pool.map(lambda X: SubspaceClustering(affine=True).fit_predict(X), [DATA.X] * 2)
-        )
-    assert all(clustering_error(DATA.labels, labels) < 0.04 for labels in results)

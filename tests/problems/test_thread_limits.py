@@ -10,7 +10,9 @@ from proxfuse.problems.parallel import one_blas_thread, without_openmp
 
 
 def blas_threads():
-    return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+    """Return the sizes of the BLAS pools, except of builds without threads, such as SCS's."""
+    pools = [pool for pool in threadpool_info() if pool["user_api"] == "blas"]
+    return {pool["num_threads"] for pool in pools if pool.get("threading_layer") != "disabled"}
 
 
 @pytest.mark.parametrize("first", [lambda: one_blas_thread, without_openmp])
