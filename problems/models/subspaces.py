@@ -6,7 +6,7 @@ outliers. The samples are in principal coordinates, with a total variance of abo
 """
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -18,6 +18,24 @@ from ..pipeline.scaling import FAR
 _FAR_OUTLIERS = 0.05  # Share of the outliers that are expected far outside the data.
 #: Degrees of freedom to choose the noise's tails from. The last is as good as Gaussian.
 TAILS = (3.0, 5.0, 10.0, 30.0, 100.0, 10_000.0)
+
+
+class Gaps(NamedTuple):
+    """The widest gap in each subspace's spectrum.
+
+    Attributes
+    ----------
+    dims : ndarray of shape (k,)
+        The number of directions before the gap.
+    flatness : ndarray of shape (k,)
+        The last variance before the gap, over the mean of those after it.
+    roughness : ndarray of shape (k,)
+        That mean, over the noise variance σ².
+    """
+
+    dims: Indices
+    flatness: Array
+    roughness: Array
 
 
 @dataclass(frozen=True)
@@ -99,20 +117,21 @@ class Subspaces:
 
         It is 1 for flat subspaces in white noise, and large if their spectra only trail off.
         """
-        return self.typical(self.widest_gaps()[1])
+        return self.typical(self.widest_gaps().roughness)
 
     def evident_dims(self) -> Indices:
         """Return the dimensions, less the directions that only model coloured noise.
 
         A subspace that leaves under half of the axes to white noise ends at its widest gap.
         """
-        return np.where(2 * self.dims > len(self.spread), self.widest_gaps()[0], self.dims)
+        return np.where(2 * self.dims > len(self.spread), self.widest_gaps().dims, self.dims)
 
-    def widest_gaps(self) -> tuple[Indices, Array]:
-        """Return where each spectrum has its widest gap, and the variance past it over σ²."""
+    def widest_gaps(self) -> Gaps:
+        """Find where each subspace's spectrum falls furthest to the mean of what follows."""
         dims = np.arange(1, self.extents.shape[1] + 1)
         signal = self.extents / self.noise[:, None] - 1
         beyond = signal.sum(axis=1, keepdims=True) - np.cumsum(signal, axis=1)
-        thickness = 1 + np.maximum(beyond, 0) / (len(self.spread) - dims)
-        widest = ((1 + signal) / thickness).argmax(axis=1)
-        return dims[widest], thickness[np.arange(len(signal)), widest]
+        roughness = 1 + np.maximum(beyond, 0) / (len(self.spread) - dims)
+        flatness = (1 + signal) / roughness
+        widest = flatness.argmax(axis=1)
+        return Gaps(dims[widest], flatness.max(axis=1), roughness[np.arange(len(signal)), widest])

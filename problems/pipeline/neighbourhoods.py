@@ -7,6 +7,7 @@ from proxfuse import Array, Indices, unit_rows
 
 _COVER = 8  # The groups of one size hold each sample so many times, up to the limit below.
 _MAX_MEMBERS = 30_000  # Samples in the groups of one size, times their dimension.
+_SEEDS_PER_LABEL = 3  # Beyond that limit, for the sizes that are smaller than a typical cluster.
 
 
 def neighbourhoods(
@@ -24,9 +25,10 @@ def neighbourhoods(
     points = unit_rows(points) if by_angle else points
     tree = KDTree(np.vstack([points, -points]) if by_angle else points)
     odds = 1 / np.bincount(labels + 1)[labels + 1]
-    size = min(smallest, n_samples)
+    size, n_labels = min(smallest, n_samples), len(np.unique(labels))
     while not groups or size <= n_samples / 3:
         count = max(min(_COVER * n_samples, _MAX_MEMBERS // points.shape[1]) // size, 1)
+        count = max(count, _SEEDS_PER_LABEL * n_labels if size * n_labels < n_samples else 0)
         seeds = rng.choice(n_samples, min(count, n_samples), replace=False, p=odds / odds.sum())
         groups += list(tree.query(points[seeds], range(1, size + 1))[1] % n_samples)
         size *= 2

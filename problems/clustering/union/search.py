@@ -1,5 +1,6 @@
 """The pipeline's search, with the starts, proposals and criterion that suit subspaces."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -9,6 +10,8 @@ from proxfuse import Array, Indices
 from ...models.subspaces import Subspaces
 from ...pipeline.criterion import EVEN_FILL, Criterion, complexity_penalty
 from ...pipeline.em import Fit
+from ...pipeline.neighbourhoods import neighbourhoods
+from ...pipeline.proposals import Proposals
 from ...pipeline.search import MixtureSearch
 from ..frame import ROOMY_AXES
 from .cuts import Cuts
@@ -18,6 +21,7 @@ ROUGH = Criterion(label_cost=2.5, count_cost=1.25)
 # Subspaces are rough if their residuals have heavier tails than this and are this far from white.
 _HEAVY_TAIL, _ROUGHNESS = 10.0, 2.0
 _SLICES = 16
+MIN_GROUP = 8
 
 
 @dataclass
@@ -26,6 +30,8 @@ class SubspaceSearch(MixtureSearch):
 
     criterion: Criterion = EVEN_FILL
     cuts: Cuts = field(default_factory=lambda: Cuts(None))
+    fused: Sequence[Indices] = ()
+    rng: np.random.RandomState = field(default_factory=np.random.RandomState)
 
     def choose_criterion(self, fits: list[Fit]) -> None:
         """Judge the subspaces as rough if the best of ``fits`` says so, and rank ``fits`` again.
@@ -36,7 +42,7 @@ class SubspaceSearch(MixtureSearch):
         # A few axes cannot show that a spectrum trails off.
         if len(found.spread) < ROOMY_AXES or found.tail > _HEAVY_TAIL or not _is_rough(found):
             return
-        larger = super().larger(self.best)[:1] if self.n_components is None else []
+        larger = self._proposed(self.best)[:1] if self.n_components is None else []
         if all(_is_rough(self.em.step(start).parameters) for start in larger):
             self.criterion = ROUGH
             for fit in fits:
@@ -51,13 +57,21 @@ class SubspaceSearch(MixtureSearch):
 
     def larger(self, fit: Fit) -> list[Array]:
         """Add proposals. Among rough subspaces those only find the model's flaws, so cut anew."""
-        return super().larger(fit) if self.criterion is EVEN_FILL else self.cuts.into(fit.count + 1)
+        return self._proposed(fit) if self.criterion is EVEN_FILL else self.cuts.into(fit.count + 1)
 
     def smaller(self, fit: Fit) -> list[Array]:
         """Merge or drop subspaces, or among rough ones cut anew."""
         return (
             super().smaller(fit) if self.criterion is EVEN_FILL else self.cuts.into(fit.count - 1)
         )
+
+    def _proposed(self, fit: Fit) -> list[Array]:
+        """Add fused groups, and groups that are drawn afresh from each cluster of ``fit``."""
+        model, Z = self.em.model, self.em.rows
+        size = max(MIN_GROUP, 2 * model.min_size)
+        near = neighbourhoods(Z, size, fit.labels, self.rng, by_angle=not model.affine)
+        self.proposals = Proposals(model, Z, [*self.fused, *near, *slices(Z, fit, size)])
+        return super().larger(fit)
 
 
 def slices(Z: Array, fit: Fit, min_size: int) -> list[Indices]:
@@ -77,4 +91,4 @@ def slices(Z: Array, fit: Fit, min_size: int) -> list[Indices]:
 
 
 def _is_rough(found: Subspaces) -> bool:
-    return bool(np.median(found.widest_gaps()[1]) > _ROUGHNESS)
+    return bool(np.median(found.widest_gaps().roughness) > _ROUGHNESS)

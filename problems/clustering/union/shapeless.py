@@ -1,4 +1,4 @@
-"""Telling when the subspaces that were found only trace a cloud that holds none."""
+"""Telling subspaces from components that only trace a shapeless cloud."""
 
 import numpy as np
 
@@ -9,6 +9,16 @@ from ..frame import spread_sample
 from .request import Samples
 
 _MAX_NOISE = 0.5  # Noise above this share of the variance in an average direction hides subspaces.
+_LEAST_FLATNESS = 4.0  # A ratio of variances: a subspace is at least twice as wide as it is thick.
+
+
+def without_clutter(em: EM, fit: Fit) -> Fit:
+    """Give the samples of round components to the outliers, unless no component is flat.
+
+    Many outliers are never quite one Gaussian cloud, so the search fits some of them apart.
+    """
+    is_flat = fit.parameters.widest_gaps().flatness > _LEAST_FLATNESS
+    return em.refine(fit.memberships[is_flat]) if 0 < is_flat.sum() < fit.count else fit
 
 
 def is_shapeless(em: EM, fit: Fit, samples: Samples, rng: np.random.RandomState) -> bool:
@@ -20,8 +30,7 @@ def is_shapeless(em: EM, fit: Fit, samples: Samples, rng: np.random.RandomState)
     found, n_samples = fit.parameters, len(em.rows)
     if found.noise.min() * len(found.spread) > _MAX_NOISE:
         return True
-    flatness = found.extents[np.arange(fit.count), found.dims - 1] / found.noise
-    if fit.count == 1 or found.typical(flatness) > FAR**2:
+    if fit.count == 1 or found.typical(found.widest_gaps().flatness) > FAR**2:
         return False
     X = samples.X[spread_sample(samples.order, n_samples)]
     shuffled = np.take_along_axis(X, rng.random(X.shape).argsort(axis=0), axis=0)

@@ -24,7 +24,7 @@ from .kernels import FEW_AXES, Geometry
 from .mixture import SubspaceMixture
 from .request import LAST_SAMPLES, Request, Samples
 from .search import SubspaceSearch, slices
-from .shapeless import is_shapeless
+from .shapeless import is_shapeless, without_clutter
 
 _GRAPH_SAMPLES = 5000
 _MIN_GROUP = 8  # Fewer samples lie near some subspace by chance too often.
@@ -92,7 +92,9 @@ def _refined(samples: Samples) -> Found:
         em = replace(em, rows=samples.Z[spread_sample(samples.order, LAST_SAMPLES)])
         start = em.expect(fit.parameters, fit.mixing).memberships
         fit = _search(em, [start], [], Cuts(None), request, rng)
-    found = replace(_labelled(samples, fit), is_shapeless=is_shapeless(em, fit, samples, rng))
+    shapeless = is_shapeless(em, fit, samples, rng)
+    fit = fit if request.n_clusters else without_clutter(em, fit)
+    found = replace(_labelled(samples, fit), is_shapeless=shapeless)
     return _with_path(found, samples, rows, grouping) if grouping else found
 
 
@@ -106,13 +108,15 @@ def _search(
 ) -> Fit:
     proposals = Proposals(em.model, em.rows, [])
     search = SubspaceSearch(
-        em, proposals, cuts=cuts, n_components=request.n_clusters, n_jobs=request.n_jobs
+        em,
+        proposals,
+        cuts=cuts,
+        fused=groups,
+        rng=rng,
+        n_components=request.n_clusters,
+        n_jobs=request.n_jobs,
     )
-    fits, size = search.offer(starts), max(_MIN_GROUP, 2 * em.model.min_size)
-    near = neighbourhoods(em.rows, size, search.best.labels, rng, by_angle=not request.affine)
-    groups = [*groups, *near, *slices(em.rows, search.best, size)]
-    search.proposals = Proposals(em.model, em.rows, groups)
-    search.choose_criterion(fits)
+    search.choose_criterion(search.offer(starts))
     return search.run()
 
 
