@@ -1,9 +1,8 @@
-"""Consensus ADMM over the edges that join the parts of a graph."""
+"""The engine that spreads a graph problem over a Dask cluster."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from operator import attrgetter
 from typing import Any
 from warnings import warn
 
@@ -19,9 +18,12 @@ from ..solvers.result import ConvergenceWarning, Result, Status
 from ..solvers.state import Engine, State
 from ..term import Term
 from . import worker
-from .consensus import Round, rounds
+from .consensus import Round, Start, rounds
 from .partition import Partition, on_rows
 from .pool import Pool
+
+# A run this long is gathered and tested whole, which shows if it is infeasible or has diverged.
+_ROUNDS_TO_GATHER = 300
 
 
 @dataclass(frozen=True)
@@ -61,11 +63,17 @@ class Sharded:
         problem = require_terms(problem, self)
         partition = Partition.of(problem, self.n_parts or max(len(self.client.nthreads()), 1))
         fusion, cut = problem.terms[partition.fusion], partition.cut
-        parts = map(partition.part, range(partition.labels.max() + 1))
-        pool = Pool(self.client, parts, partition.positions[partition.edges[cut]])
+        numbers = range(partition.labels.max() + 1)
+        ends = partition.positions[partition.edges[cut]]
+        pool = Pool(self.client, map(partition.part, numbers), ends)
         on_cut = Term(on_rows(fusion.function, cut, len(partition.edges)), weight=fusion.weight)
+        warm = None
+        if start.x.any():
+            dual = start.duals[partition.fusion].reshape(-1, pool.width)[cut]
+            warm = Start([partition.state(start, part) for part in numbers], dual)
         return (
-            _Gathered(partition, pool, one) for one in rounds(pool, on_cut, self.solver, start.tol)
+            _Gathered(partition, pool, one, start.tol)
+            for one in rounds(pool, on_cut, self.solver, start.tol, warm)
         )
 
     def solve_parts(
@@ -101,33 +109,31 @@ class Sharded:
             raise TypeError(f"norm must be a norm such as GroupL2(weights), not {norm!r}.")
         pool = Pool(self.client, parts, edges)
         on_cut = Term(norm.for_shape((len(pool.part_of), pool.width)))
-        for n_iter, last in enumerate(rounds(pool, on_cut, self.solver, tol, max_iter), 1):  # noqa: B007
-            if last.gap is not None and last.gap.error <= tol:
+        for last in rounds(pool, on_cut, self.solver, tol, last=max_iter):
+            if (gap := last.gap) is not None and (gap.error <= tol or last.number >= max_iter):
                 break
-        assert last.gap is not None
-        status = Status.CONVERGED if last.gap.error <= tol else Status.MAX_ITER
+        assert gap is not None
+        status = Status.CONVERGED if gap.error <= tol else Status.MAX_ITER
         if status is Status.MAX_ITER:
-            message = f"The solve did not converge in {n_iter} rounds. Raise max_iter or tol."
+            message = f"The solve did not converge in {last.number} rounds. Raise max_iter or tol."
             warn(message, ConvergenceWarning, stacklevel=2)
         solutions = pool.each(worker.solution, last.states)
         chunks = [
-            da.from_delayed(
-                self.client.submit(attrgetter("x"), one), (np.prod(shape),), float
-            ).reshape(shape)
+            da.from_delayed(self.client.submit(worker.shaped, one, shape), shape, float)
             for one, shape in zip(solutions, pool.shapes, strict=True)
         ]
         return Result(
-            da.concatenate(chunks),
-            last.gap.objective,
-            status,
-            n_iter,
-            last.gap.error,
-            np.nan,
-            np.nan,
-            (last.split.ravel(),),
-            (last.dual.ravel(),),
+            x=da.concatenate(chunks),
+            objective=gap.objective,
+            status=status,
+            n_iter=last.number,
+            error=gap.error,
+            primal_residual=np.nan,
+            dual_residual=np.nan,
+            splits=(last.split.ravel(),),
+            duals=(last.dual.ravel(),),
             history={},
-            proved=last.gap.proved,
+            proved=gap.proved,
         )
 
 
@@ -138,10 +144,10 @@ class _Gathered(State):
     _pool: Pool
     _round: Round
 
-    def __init__(self, partition: Partition, pool: Pool, one: Round) -> None:
-        vars(self).update(
-            _partition=partition, _pool=pool, _round=one, gap=one.gap, due=one.is_done
-        )
+    def __init__(self, partition: Partition, pool: Pool, one: Round, tol: float) -> None:
+        is_done = one.gap is not None and one.gap.error <= tol
+        due = is_done or one.number % _ROUNDS_TO_GATHER == 0
+        vars(self).update(_partition=partition, _pool=pool, _round=one, gap=one.gap, due=due)
 
     @cached_property
     def _parts(self) -> list[State]:
@@ -152,9 +158,8 @@ class _Gathered(State):
         for number, term in enumerate(partition.problem.terms):
             whole = np.empty(term.operator.shape[0]).reshape(partition.n_rows(term), -1)
             for part, state in enumerate(self._parts):
-                whole[partition.rows(term, part)] = getattr(state, name)[number].reshape(
-                    -1, whole.shape[1]
-                )
+                rows = getattr(state, name)[number].reshape(-1, whole.shape[1])
+                whole[partition.rows(term, part)] = rows
             if number == partition.fusion:
                 whole[partition.cut] = on_cut
             arrays.append(whole.ravel())

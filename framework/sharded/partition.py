@@ -2,6 +2,7 @@
 
 from copy import copy
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
@@ -19,7 +20,7 @@ from ..prox.box import Box
 from ..prox.group_norm import GroupNorm
 from ..prox.misfits import Misfit
 from ..prox.piecewise_linear import PiecewiseLinear
-from ..solvers.state import EngineMismatchError
+from ..solvers.state import EngineMismatchError, State
 from ..term import Term
 
 # The functions that are sums over rows, and the arrays in which they keep each row's data.
@@ -64,7 +65,7 @@ class Partition:
         """The graph's edges."""
         return np.asarray(self.problem.terms[self.fusion].operator.graph.edges)
 
-    @property
+    @cached_property
     def cut(self) -> Indices:
         """The numbers of the edges between parts."""
         return np.flatnonzero(np.ptp(self.labels[self.edges], axis=1))
@@ -108,6 +109,18 @@ class Partition:
 
         smooth, terms = (map(restricted, t) for t in (self.problem.loss.terms, self.problem.terms))
         return self.problem.with_parts(smooth, terms, shape)
+
+    def state(self, whole: State, part: int) -> State:
+        """Return this part's rows of a state of the whole problem."""
+
+        def restricted(values: Array, term: Term) -> Array:
+            return values.reshape(self.n_rows(term), -1)[self.rows(term, part)].ravel()
+
+        x = whole.x.reshape(len(self.labels), -1)[self.labels == part].ravel()
+        terms = self.problem.terms
+        return State(
+            x, list(map(restricted, whole.splits, terms)), list(map(restricted, whole.duals, terms))
+        )
 
 
 def on_rows(function: Prox, rows: Indices, n_rows: int) -> Prox:

@@ -23,6 +23,8 @@ from ..solvers.tangents import Iterate
 from ..term import Term
 
 _ROUNDING_DIGITS = 30
+# The duals are repaired, in so many steps at most, once a part is within this multiple of tol.
+_REPAIR_STEPS, _NEAR = 100, 10
 
 
 @dataclass(frozen=True)
@@ -115,27 +117,21 @@ def certify(shard: Shard, state: State, duals: Array, tol: float) -> Certificate
     # Measuring from the answer keeps the linear term from swamping the objective's size.
     lagrangian = shard.plus(_Tilt(force, best.x))
     at, bounds = Iterate.of(lagrangian, state), DualBounds(lagrangian)
+    mismatch = abs(best.objective - at.height)
+    rounding = best.rounding(at, _ROUNDING_DIGITS, norm(at.x))
     gaps = {True: np.inf, False: np.inf}
     with np.errstate(all="ignore"):
         found = list(bounds.cheap(at))
-        if not found and abs(best.objective - at.height) <= 10 * tol * at.size + _rounding(
-            best, at
-        ):
+        if not found and mismatch <= _NEAR * tol * at.size + rounding:
             metric = getattr(state.memory, "metric", None)
             metric = metric if isinstance(metric, Metric) else None
-            found = list(bounds.by_all_terms(at, metric, tol * at.size / 4, 100))
+            found = list(bounds.by_all_terms(at, metric, tol * at.size / 4, _REPAIR_STEPS))
     for bound in found:
         gap = best.objective + best.excess - bound.value
-        gaps[bound.is_proved] = min(
-            gaps[bound.is_proved], max(gap, abs(best.objective - at.height))
-        )
+        gaps[bound.is_proved] = min(gaps[bound.is_proved], max(gap, mismatch))
     if best.error(0.0) > tol:
         gaps = dict.fromkeys(gaps, np.inf)
-    return Certificate(best.objective, shard.at_ends(best.x), *gaps.values(), _rounding(best, at))
-
-
-def _rounding(best: Answer, at: Iterate) -> float:
-    return best.rounding(at, _ROUNDING_DIGITS, norm(at.x))
+    return Certificate(best.objective, shard.at_ends(best.x), *gaps.values(), rounding)
 
 
 class _Tilt(Linear):
@@ -155,3 +151,8 @@ class _Tilt(Linear):
 def solution(shard: Shard, state: State) -> State:
     """Return the polished state, without the engine's memory."""
     return replace(state, x=answer(shard, state).x, memory=None)
+
+
+def shaped(state: State, shape: tuple[int, ...]) -> Array:
+    """Return x in the shape of the part's unknown."""
+    return np.reshape(state.x, shape)

@@ -8,7 +8,12 @@ from oracle import make_case
 
 import proxfuse as pf
 
-SETTINGS = {"processes": False, "host": "127.0.0.1", "protocol": "tcp", "dashboard_address": None}
+SETTINGS = {
+    "processes": False,
+    "host": "127.0.0.1",
+    "protocol": "tcp",
+    "dashboard_address": "127.0.0.1:0",
+}
 rng = np.random.default_rng
 
 
@@ -46,6 +51,23 @@ def test_it_agrees_with_clarabel(family, flaw):
     case.assert_solved_by(result, 1e-4)
     whole = pf.solve(case.problem, warm_start=result, tol=1e-4)
     assert whole.objective == pytest.approx(result.objective, rel=1e-4)
+
+
+def test_a_start_is_used():
+    case, engine = make_case("pwa p=2", seed=1, n=80), pf.Sharded(InProcess(), n_parts=3)
+    exact = pf.solve(case.problem, tol=1e-8)
+    cold, warm = (pf.solve(case.problem, engine, tol=1e-4, warm_start=w) for w in (None, exact))
+    case.assert_solved_by(warm, 1e-4)
+    assert warm.n_iter == 1 < cold.n_iter
+    case.assert_solved_by(pf.solve(case.problem, engine, tol=1e-4, x0=exact.x + 1), 1e-4)
+
+
+def test_constraints_that_conflict_end_the_solve():
+    terms = [pf.Term(pf.L1(), pf.Differences(pf.chain_graph(6)))]
+    terms += [pf.Term(pf.Box(0, 1)), pf.Term(pf.Box(2, 3))]
+    problem = pf.Problem(6, pf.LeastSquares(None, np.arange(6.0)), terms)
+    with pytest.warns(pf.ConvergenceWarning, match="infeasible"):
+        pf.solve(problem, pf.Sharded(InProcess(), n_parts=2), max_iter=2000)
 
 
 def test_several_samples_to_a_node_with_a_nonsmooth_loss_and_bounds():
