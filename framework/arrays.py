@@ -10,6 +10,9 @@ from numpy.typing import ArrayLike, NDArray
 Array: TypeAlias = NDArray[Any]
 Indices: TypeAlias = NDArray[np.integer[Any]]
 
+# OpenBLAS shares a longer dot product among its threads.
+_SERIAL_DOT = 10_000
+
 
 def finite_array(values: ArrayLike, name: str, ndim: int | tuple[int, ...] | None = None) -> Array:
     """Return a contiguous floating-point copy of ``values``, or say what is wrong with them.
@@ -97,7 +100,12 @@ def flat(x: ArrayLike) -> Array:
     array = np.asarray(x)
     if array.dtype.kind == "c":
         raise ValueError("By itself this takes real numbers. Use a Problem for complex ones.")
-    return np.ascontiguousarray(array, dtype=np.float64).reshape(-1)
+    return np.asarray(array, np.float64).ravel()
+
+
+def unsigned(values: Indices) -> Indices:
+    """View indices as unsigned, which spares a kernel the test for negative ones."""
+    return values.view(np.uint32 if values.itemsize == 4 else np.uint64)
 
 
 def as_pairs(x: ArrayLike) -> Array:
@@ -136,18 +144,18 @@ def digest(*arrays: Array) -> bytes:
     hashed = sha256()
     for array in arrays:
         hashed.update(f"{array.shape}{array.dtype.char}".encode())
-        hashed.update(np.ascontiguousarray(array).data)
+        hashed.update(array.ravel().data)
     return hashed.digest()
 
 
 def inner(x: Array, y: Array) -> float:
-    """Inner product of flat arrays. BLAS would round it differently for each number of threads."""
-    return float(np.einsum("i,i", x, y))
+    """Inner product of flat arrays, on one thread so that its rounding is always the same."""
+    return float(x.dot(y) if len(x) == len(y) <= _SERIAL_DOT else np.einsum("i,i", x, y))
 
 
 def norm(x: Array) -> float:
     """Euclidean norm of all entries."""
-    entries = np.ravel(x)
+    entries = np.asarray(x).ravel()
     return sqrt(inner(entries, entries))
 
 

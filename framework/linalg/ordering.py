@@ -55,8 +55,8 @@ class Orderings:
         return np.argsort(factor.perm_c + self.n_nodes * self._is_hub)
 
     def _links(self) -> Any:
-        half = sp.coo_array((np.ones(len(self._rest)), self._rest.T), (self.n_nodes,) * 2).tocsr()
-        return half + half.T
+        ends = self._rest.ravel(), self._rest[:, ::-1].ravel()
+        return sp.coo_array((np.ones(self._rest.size), ends), (self.n_nodes,) * 2).tocsr()
 
 
 def _width(pairs: Indices) -> int:

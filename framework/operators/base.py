@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from functools import cached_property
+from math import prod
 from typing import Self
 
 import numpy as np
@@ -55,8 +56,14 @@ class Operator(pylops.LinearOperator):
     pieces: tuple[tuple["Operator", slice], ...] = ()
     """With several unknowns, the operator on each, and that unknown's entries in x."""
 
+    # Plain attributes, since pylops' checked properties slow small solves down.
+    shape: tuple[int, int] = (0, 0)
+    dims: tuple[int, ...] = ()
+    dimsd: tuple[int, ...] = ()
+
     def __init__(self, dims: tuple[int, ...], dimsd: tuple[int, ...]) -> None:
-        super().__init__(dtype=np.float64, dims=dims, dimsd=dimsd, forceflat=True)
+        self.shape = int(prod(dimsd)), int(prod(dims))
+        super().__init__(dtype=np.float64, dims=tuple(dims), dimsd=tuple(dimsd), forceflat=True)
 
     @cached_property
     def key(self) -> Hashable:

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 
-from ..arrays import Array, Indices, flat
+from ..arrays import Array, Indices, flat, inner, unsigned
 from ..threads import compiled
 
 
@@ -32,7 +32,7 @@ class Gram:
     def of_sparse(cls, matrix: Any) -> Self:
         """Store a symmetric SciPy matrix."""
         matrix = matrix.tocsr()
-        rows = np.arange(matrix.shape[0], dtype=np.int32).repeat(np.diff(matrix.indptr))
+        rows = entry_rows(matrix)
         upper = np.flatnonzero(matrix.indices > rows)
         pairs = np.column_stack([rows[upper], matrix.indices[upper].astype(np.int32)])
         return cls(matrix.diagonal().reshape(-1, 1, 1), pairs, matrix.data[upper])
@@ -44,11 +44,11 @@ class Gram:
         The pairs depend only on where A has entries, so that one analysis serves all weights.
         """
         n_columns, counts = matrix.shape[1], (matrix.indptr[1:] - matrix.indptr[:-1]).astype(float)
-        most = int(min(counts @ counts - len(matrix.data), n_columns**2)) // 2
+        most = int(min(inner(counts, counts) - len(matrix.data), n_columns**2)) // 2
         diagonal, couplings = np.zeros(n_columns), np.empty(most)
         pairs = np.empty((most, 2), np.int32)
         rows, columns = (
-            (_unsigned(a.indptr), _unsigned(a.indices), a.data) for a in (matrix, transpose)
+            (unsigned(a.indptr), unsigned(a.indices), a.data) for a in (matrix, transpose)
         )
         places = np.full(n_columns, -1)
         count = _multiply_columns(rows, columns, flat(weights), places, diagonal, pairs, couplings)
@@ -74,7 +74,8 @@ class Gram:
             size = lcm(self.block_size, other.block_size)
             blocks = self._blocks_of_size(size) + other._blocks_of_size(size)
             if not len(self.pairs) or not len(other.pairs):
-                return replace(self if len(self.pairs) else other, blocks=blocks)
+                linked = self if len(self.pairs) else other
+                return Gram(blocks, linked.pairs, linked.couplings)
             return Gram(
                 blocks,
                 np.concatenate([self.pairs, other.pairs]),
@@ -157,8 +158,9 @@ class Gram:
         return np.asarray(spread.reshape(-1, size, size))
 
 
-def _unsigned(indices: Indices) -> Indices:
-    return indices.astype(np.int32, copy=False).view(np.uint32)
+def entry_rows(matrix: Any) -> Indices:
+    """Return the row of each stored entry of a CSR matrix."""
+    return np.arange(matrix.shape[0], dtype=np.int32).repeat(np.diff(matrix.indptr))
 
 
 @compiled

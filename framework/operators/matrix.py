@@ -8,11 +8,11 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 
-from ..arrays import Array, Indices, digest, flat
+from ..arrays import Array, Indices, digest, flat, unsigned
 from ..graphs.components import connected_components
 from ..threads import compiled, in_chunks, unrolled
 from .base import Operator
-from .gram import Gram
+from .gram import Gram, entry_rows
 
 # A sparse matrix has no usable Gram matrix if forming it takes more time or memory than this.
 _MAX_GRAM_PRODUCTS, _MAX_GRAM_ENTRIES = 1e9, 3e7
@@ -50,7 +50,7 @@ class Matrix(Operator):
         return bool(self.n_rows % n_weights == 0)
 
     def _per_row(self, weights: Array) -> Array:
-        return np.repeat(weights, self.n_rows // len(weights))
+        return weights.repeat(self.n_rows // len(weights))
 
 
 class Dense(Matrix):
@@ -147,8 +147,9 @@ class Sparse(Matrix):
 
     def gram_diagonal(self, weights: Array) -> Array:
         """Return the diagonal of AᵀWA."""
-        layout = self.transpose.data**2, self.transpose.indices, self.transpose.indptr
-        return np.asarray(sp.csr_array(layout, shape=self.transpose.shape) @ self._per_row(weights))
+        matrix = self.matrix
+        squares = matrix.data**2 * self._per_row(weights)[entry_rows(matrix)]
+        return np.bincount(matrix.indices, squares, self.dims[0]).astype(float, copy=False)
 
     @cached_property
     def _links(self) -> Indices | None:
@@ -182,7 +183,7 @@ def group_means(rows: Array, labels: Indices) -> Array:
 
 def on_columns(matrix: Any, width: int) -> Any:
     """Return A ⊗ I in CSR format: A acting on each column of a flattened matrix."""
-    matrix = sp.csr_array(matrix)
+    matrix = matrix if isinstance(matrix, sp.csr_array) else sp.csr_array(matrix)
     return matrix if width == 1 else sp.kron(matrix, sp.eye_array(width), format="csr")
 
 
@@ -201,11 +202,11 @@ def sparse_arrays(matrix: Any) -> tuple[Array, ...]:
 
 def sparse_times(matrix: Any, x: Array, width: int) -> Array:
     """Multiply a CSR matrix by a flattened array of ``width`` columns."""
-    n_rows = matrix.shape[0]
+    offsets, columns = unsigned(matrix.indptr), unsigned(matrix.indices)
+    n_rows = len(offsets) - 1
     product = np.empty(n_rows * width)
-    offsets, columns = (a.view(f"u{a.itemsize}") for a in (matrix.indptr, matrix.indices))
     arguments = offsets, columns, matrix.data, flat(x), unrolled(width), product
-    in_chunks(_gather, n_rows, *arguments, cost=2 * width * (1 + matrix.nnz // max(n_rows, 1)))
+    in_chunks(_gather, n_rows, *arguments, cost=2 * width * (1 + len(columns) // (n_rows or 1)))
     return product
 
 

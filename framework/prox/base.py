@@ -4,7 +4,7 @@ import numpy as np
 import pyproximal
 from numpy.typing import ArrayLike
 
-from ..arrays import Array, flat
+from ..arrays import Array, flat, norm
 
 ROUNDING = 1e-12
 """The relative error by which a dual may lie outside the domain of a conjugate."""
@@ -87,8 +87,8 @@ class Constraint(Prox):
     def __call__(self, x: ArrayLike) -> float:
         """Return zero if ``x`` is in the set up to rounding, and infinity if not."""
         point = flat(x)
-        distance = np.linalg.norm(self.project(point) - point)
-        return 0.0 if distance <= 1e-9 * np.linalg.norm(point) else np.inf
+        distance = norm(self.project(point) - point)
+        return 0.0 if distance <= 1e-9 * norm(point) else np.inf
 
     def minimise(self, x: Array, steps: Array) -> Array:
         """Project, whatever the step."""

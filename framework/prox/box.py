@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..arrays import Array, broadcast, flat, is_masked
+from ..arrays import Array, broadcast, flat, inner, is_masked
 from .base import ROUNDING, Constraint
 
 
@@ -52,4 +52,4 @@ class Box(Constraint):
         bounded = np.isfinite(corner)
         if np.abs(y[~bounded]).max(initial=0) > ROUNDING * np.abs(y).max():
             return np.inf
-        return float(y[bounded] @ corner[bounded])
+        return inner(y[bounded], corner[bounded])

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from ..arrays import Array, flat
+from ..threads import compiled
 from .base import Constraint
 
 
@@ -43,7 +44,7 @@ class Fantope(Constraint):
             return x
         matrices = x.reshape(-1, self.size, self.size)
         values, vectors = np.linalg.eigh((matrices + matrices.mT) / 2)
-        return flat(vectors * _capped_simplex(values, self.rank)[:, None] @ vectors.mT)
+        return flat(vectors * _capped_simplex(values, float(self.rank))[:, None] @ vectors.mT)
 
     def conjugate(self, y: Array) -> float:
         """Return the sum of the ``rank`` largest eigenvalues of each symmetric part."""
@@ -58,15 +59,24 @@ def check_square_matrices(shape: tuple[int, ...], size: int) -> None:
         raise ValueError(f"An array of shape {shape} does not hold {size} × {size} matrices.")
 
 
+@compiled
 def _capped_simplex(values: Array, total: float) -> Array:
     """Return clip(values − t, 0, 1), with the t for each row that gives it the sum ``total``.
 
-    The sum is piecewise linear in t, so it is interpolated between the knots on either side.
+    The rows are sorted. The sum falls piecewise linearly in t, with a knot where an entry leaves
+    one and another where it reaches zero, so t is moved from knot to knot.
     """
-    knots = np.sort(np.hstack([values - 1, values]), axis=1)
-    sums = (values[:, None] - knots[:, :, None]).clip(0, 1).sum(axis=2)
-    rows, before = np.arange(len(values)), (sums[:, 1:-1] > total).sum(axis=1)
-    fall = np.maximum(sums[rows, before] - sums[rows, before + 1], np.finfo(float).tiny)
-    share = ((sums[rows, before] - total) / fall).clip(0, 1)
-    shift = knots[rows, before] + share * (knots[rows, before + 1] - knots[rows, before])
-    return np.asarray((values - shift[:, None]).clip(0, 1))
+    clipped, size = np.empty_like(values), values.shape[1]
+    for k, row in enumerate(values):
+        t, excess, n_left, n_reached = row[0] - 1, size - total, 1, 0
+        while n_reached < size:
+            leaves = n_left < size and row[n_left] - 1 <= row[n_reached]
+            knot, slope = row[n_left] - 1 if leaves else row[n_reached], n_left - n_reached
+            if slope * (knot - t) > excess:
+                t += excess / slope
+                break
+            t, excess = knot, excess - slope * (knot - t)
+            n_left, n_reached = n_left + leaves, n_reached + (not leaves)
+        for i in range(size):
+            clipped[k, i] = min(max(row[i] - t, 0.0), 1.0)
+    return clipped

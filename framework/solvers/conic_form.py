@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from ..arrays import Array, Indices, digest, flat
+from ..arrays import Array, Indices, digest, flat, inner
 from ..linalg.costs import DENSE_SPEEDUP
 from ..losses.base import Loss
 from ..operators.blocks import Part
@@ -51,7 +51,7 @@ def smooth_part(problem: Problem) -> Loss:
 def as_matrix(matrix: Any) -> Matrix:
     """Store a CSR matrix in the form in which its Gram matrix is faster."""
     counts = np.diff(matrix.indptr).astype(float)
-    is_dense = DENSE_SPEEDUP * (counts @ counts) > len(counts) * matrix.shape[1] ** 2
+    is_dense = DENSE_SPEEDUP * inner(counts, counts) > len(counts) * matrix.shape[1] ** 2
     return Dense(matrix.toarray()) if is_dense else Sparse(matrix)
 
 

@@ -52,7 +52,7 @@ class DualBounds:
         """Yield the proofs that need no system in all the terms."""
         if self.loss_is_known:
             yield from self._by_loss(at)
-            yield from self._by_norm_of_x(at)
+            yield from self._by_function_of_x(at)
 
     def _by_loss(self, at: Iterate) -> Iterator[Bound]:
         """Let the loss take up all of r, which it can if its Hessian is not singular."""
@@ -79,11 +79,11 @@ class DualBounds:
             changes, leftover = repair.changes, _leftover(at, repair)
         yield _proved(at, [*changes, *[None] * len(at.terms)], leftover)
 
-    def _by_norm_of_x(self, at: Iterate) -> Iterator[Bound]:
-        """Let a norm of x itself take up r, and the loss do so on the entries that are free."""
+    def _by_function_of_x(self, at: Iterate) -> Iterator[Bound]:
+        """Let a term on x itself take up r, and the loss do so on the entries that are free."""
         for number, tangent in enumerate(at.terms):
             function, entries = tangent.term.function, entries_of(tangent.term.operator)
-            if not entries or function.is_constraint:
+            if not entries:
                 continue
             is_free, slopes = np.ones(len(at.x), bool), function.stiffness(0 * tangent.split, 1.0)
             is_free[entries] = per_entry(slopes == 0, len(tangent.dual))

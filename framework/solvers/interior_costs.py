@@ -5,6 +5,7 @@ from operator import add
 
 import numpy as np
 
+from ..arrays import inner
 from ..linalg.costs import DENSE_SPEEDUP, factorisation_cost
 from ..operators.base import Operator
 from ..operators.matrix import Dense, Sparse
@@ -66,7 +67,7 @@ def _products(operator: Operator, width: int) -> float:
     n_rows, n_columns = operator.shape
     if isinstance(operator, Sparse):
         counts = np.diff(operator.matrix.indptr).astype(float)
-        squares = operator.width * float(counts @ counts)
+        squares = operator.width * inner(counts, counts)
     else:
         squares = n_rows * max(operator.block_size, 2) ** 2
     return float(min(width**2 * squares, n_rows * n_columns**2 / DENSE_SPEEDUP))

@@ -17,6 +17,7 @@ from ..arrays import Array, inner, per_entry, ratio
 from ..linalg.costs import Budget
 from ..linalg.systems import Inverse, Part, Systems
 from ..losses.base import Loss
+from ..operators.gram import entry_rows
 from .cones import Cone, SecondOrder
 from .conic_form import ConicForm, as_matrix
 from .curvature import by_rows, energy, hessian, is_known, is_quadratic
@@ -106,8 +107,8 @@ class Newton:
         dx, dy = self.solve(g, e)
         left = g + self.form.operator.transpose_times(dy) + self._curved(dx)
         errors = abs(inner(left, dx)), inner(self.deltas * dy, dy)
-        factor = np.sqrt(np.nan_to_num(ratio(inner(np.abs(left), np.abs(dx)), errors[1])))
-        self.delta *= min(max(factor, 1 / _MAX_DELTA_FACTOR), _MAX_DELTA_FACTOR)
+        factor = ratio(inner(np.abs(left), np.abs(dx)), errors[1]) ** 0.5
+        self.delta *= min(max(1 / _MAX_DELTA_FACTOR, factor), _MAX_DELTA_FACTOR)
         self.delta, self.error = min(self.delta, self.max_delta), sum(errors)
         if not self.error > allowed:
             return dx, dy
@@ -181,18 +182,17 @@ def _equilibrate(matrix: Any, curvatures: Array) -> Array:
     H's diagonal scales the columns where it can. The others are scaled by Curtis and Reid's
     method, which fits log|Gᵢⱼ| by a term for the row plus one for the column.
     """
-    columns, curved = curvatures, curvatures > 0
+    columns, curved, n_rows = curvatures, curvatures > 0, matrix.shape[0]
+    matrix = matrix if sp.issparse(matrix) else sp.csr_array(matrix)
+    used = matrix.data != 0
+    i, j, squares = entry_rows(matrix)[used], matrix.indices[used], matrix.data[used] ** 2
     if not curved.all():
-        logs = sp.csr_array(matrix, copy=True)
-        logs.eliminate_zeros()
-        logs.data, pattern = 2 * np.log(np.abs(logs.data)), logs.astype(bool).astype(float)
-        row_sums, column_sums = logs.sum(axis=1), logs.sum(axis=0)
-        n_columns, n_rows = (np.maximum(pattern.sum(axis=axis), 1) for axis in (1, 0))
-        fitted, transpose = np.zeros(len(curved)), pattern.T
+        logs, fitted = np.log(squares), np.zeros(len(curved))
+        in_row, in_column = (np.maximum(np.bincount(k, minlength=len(curved)), 1) for k in (i, j))
         for _ in range(_EQUILIBRATION_PASSES):
-            rows = (row_sums - pattern @ fitted) / n_columns
-            fitted = (column_sums - transpose @ rows) / n_rows
+            rows = np.bincount(i, logs - fitted[j], len(in_row)) / in_row
+            fitted = np.bincount(j, logs - rows[i], len(curved)) / in_column
         shift = np.mean(np.log(curvatures[curved]) - fitted[curved]) if curved.any() else 0.0
         columns = np.where(curved, curvatures, np.exp(fitted + shift))
-    lengths = matrix**2 @ (1 / columns)
+    lengths = np.bincount(i, squares / columns[j], n_rows)
     return np.asarray(1 / np.where(lengths > 0, lengths, 1))

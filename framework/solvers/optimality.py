@@ -22,6 +22,9 @@ from .tangents import Iterate, least_value
 _SMALL, _SMALL_BLOCK, _PATIENCE = 2000, 300, 5
 # A quantity that tends to zero is judged against this share of its earlier size.
 _VANISHING_SHARE = 1e-4
+# Duals that are infeasible by any amount can hide a ray along which a linear cost falls. Until some
+# lower bound is proved, an estimate must therefore reach this accuracy.
+_DUAL_FEASIBILITY = 1e-8
 # Rounding errors add up as the square root of the iterations, to at most this many last digits.
 _MAX_DIGITS = 30
 
@@ -49,7 +52,7 @@ class OptimalityTest:
     def __init__(self, problem: Problem, start: State, prove: bool = False) -> None:
         self.problem, self.tol, self.prove = problem, start.tol, prove
         self.iteration, self.first_pass, self.gap = 0, np.inf, np.inf
-        self.rounding, self.rounded_at = 0.0, 0
+        self.rounding, self.rounded_at, self.is_bounded = 0.0, 0, False
         self.first_size, self.largest_force = norm(start.x), 0.0
         self.units: Array | float | None = 1.0 if problem.convex else None
 
@@ -73,11 +76,11 @@ class OptimalityTest:
         estimated = max(estimated, least)
         if self.prove or proved <= max(estimated, self.tol):
             return replace(verdict, error=proved, proved=proved < np.inf)
-        if estimated <= self.tol and not is_last:
-            # More iterations may bring a proof, or show a ray along which a linear cost falls.
+        if self.least_value == -np.inf and not self.is_bounded:
+            estimated *= max(self.tol / _DUAL_FEASIBILITY, 1)
+        if estimated <= self.tol and not is_last and proved < 1 and self.is_small:
             self.first_pass = min(self.first_pass, iteration)
-            may_fall, may_prove = self.least_value == -np.inf, proved < 1 and self.is_small
-            if iteration < self.first_pass * (_PATIENCE if may_prove else 1 + may_fall):
+            if iteration < _PATIENCE * self.first_pass:
                 return replace(verdict, error=min(proved, 10 * self.tol))
         return replace(verdict, error=estimated)
 
@@ -116,6 +119,7 @@ class OptimalityTest:
         gaps = {True: np.inf, False: np.inf}
         for bound in self._bounds(at, best.objective, state):
             gaps[bound.is_proved] = min(gaps[bound.is_proved], max(best.objective - bound.value, 0))
+            self.is_bounded |= gaps[True] < np.inf
             if (error := best.error(gaps[True])) <= self.tol:
                 return error, np.inf
         return self._error(best, at, gaps[True]), self._error(best, at, gaps[False])
