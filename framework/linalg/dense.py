@@ -14,6 +14,8 @@ from ..operators.gram import Gram
 _RESOLUTION = 5e-14
 # The second pass takes a product with each K for each column.
 _MAX_SECOND_PASS = 500
+# SciPy inverts a triangle of this side without waking its own threads.
+_SERIAL_TRIANGLE = 64
 
 
 def dense_inverse(
@@ -45,8 +47,19 @@ def whitening(matrix: Array) -> Array:
     for ridge in _RESOLUTION * 100.0 ** np.arange(8):
         with suppress(np.linalg.LinAlgError):
             factor = np.linalg.cholesky(matrix + ridge * np.eye(len(matrix)))
-            return np.asarray(dtrtri(factor.T, overwrite_c=True)[0])
+            return _invert_upper(factor.T)
     return np.full_like(matrix, np.nan)
+
+
+def _invert_upper(triangle: Array) -> Array:
+    """Invert an upper triangle in place, by halves, so that large products stay in NumPy's BLAS."""
+    half = len(triangle) // 2
+    if len(triangle) <= _SERIAL_TRIANGLE:
+        triangle[:] = dtrtri(triangle)[0]
+    else:
+        first, last = _invert_upper(triangle[:half, :half]), _invert_upper(triangle[half:, half:])
+        triangle[:half, half:] = -first @ triangle[:half, half:] @ last
+    return triangle
 
 
 def _root_times(parts: Sequence[tuple[Operator, Array]], column: Array) -> Array:

@@ -27,6 +27,7 @@ class Matrix(Operator):
 
     def __init__(self, matrix: Any, width: int = 1, dimsd: tuple[int, ...] | None = None) -> None:
         self._stored, self.width, (self.n_rows, n_columns) = matrix, width, matrix.shape
+        self.n_entries = matrix.size
         self.is_complex = matrix.dtype.kind == "c"
         super().__init__((n_columns, width), dimsd or (self.n_rows, width)[: 1 + (width > 1)])
 
@@ -127,7 +128,9 @@ class Sparse(Matrix):
 
     def times(self, x: Array) -> Array:
         """Return Kx."""
-        return sparse_times(self.matrix, x, self.width)
+        if self._stored.format == "csr":
+            return sparse_times(self.matrix, x, self.width)
+        return flat(self._stored @ x.reshape(self.dims)) if x.any() else np.zeros(self.shape[0])
 
     def transpose_times(self, y: Array) -> Array:
         """Return Kᵀy."""

@@ -50,7 +50,7 @@ def descend(problem: Problem, groups: Groups, x: Array) -> Iterator[tuple[Array,
         return np.concatenate([parts[0].reshape(-1, columns[1]).T.ravel(), *parts[1:]])
 
     has_orthants, n_rows = columns[1] == 1 and len(radii) == len(x), columns[0].shape[1]
-    step_cost = _STEP_COST * sum(term.operator.matrix.size for term in terms)
+    step_cost = _STEP_COST * sum(term.operator.n_entries for term in terms)
     history: list[tuple[Array, Array]] = []
     (value, _, x, images), spent = evaluated(x), 0
     while True:

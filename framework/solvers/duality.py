@@ -57,8 +57,9 @@ class DualBounds:
     def _by_loss(self, at: Iterate) -> Iterator[Bound]:
         """Let the loss take up all of r, which it can if its Hessian is not singular."""
         operators = [tangent.term.operator for tangent in at.losses]
-        cost = sum(op.shape[0] * op.block_size**2 for op in operators)
-        if sum(op.shape[0] for op in operators) < len(at.x) or cost > _MAX_HESSIAN_COST:
+        if sum(op.shape[0] for op in operators) < len(at.x):
+            return
+        if sum(op.shape[0] * op.block_size**2 for op in operators) > _MAX_HESSIAN_COST:
             return
         parts = hessian(self.problem.loss, at.x)
         if all(entries_of(operator) for operator in operators):

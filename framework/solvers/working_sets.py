@@ -98,7 +98,7 @@ class WorkingSets:
     ) -> Iterator[Array]:
         """Yield iterates on S: by descent to a gap of about ``goal``, or else to one of ``tol``."""
         if memory.descends and groups.are_euclidean:
-            entries = sum(term.operator.matrix.size for term in reduced.loss.terms)
+            entries = sum(term.operator.n_entries for term in reduced.loss.terms)
             sweeps = _PATIENCE + len(x) ** 3 // max(entries, 1)
             steps = islice(descend(reduced, groups, x), sweeps // SWEEPS)
             for x, gap in steps:
@@ -159,7 +159,7 @@ class SharedColumns:
         if not np.array_equal(point, x):
             gradient = np.zeros(len(x))
             for number, term in enumerate(self.terms):
-                image = images[number] if images else _image(term, x)
+                image = images[number] if images else term.operator.times(x)
                 gradient += term.operator.transpose_times(term.weight * term.function.grad(image))
             self.last = x, gradient
         return gradient
@@ -186,10 +186,6 @@ class SharedColumns:
             rows[new] = matrix.T[wanted[new]]
         self.gathered = (wanted, rows) if len(wanted) else None
         return Dense(rows.T, self.width, self.dense.dimsd)
-
-
-def _image(term: Term, x: Array) -> Array:
-    return term.operator.times(x) if x.any() else np.zeros(term.operator.shape[0])
 
 
 def _transpose(term: Term) -> Any:
