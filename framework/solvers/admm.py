@@ -25,6 +25,8 @@ from .splitting import Splitting, is_denoising
 from .state import EngineMismatchError, State
 
 _BALANCE = Balance(lambda operator, rho, x: energy([(operator, rho)], x), first=10.0, travel=1.8)
+# A penalty that all rows share also holds back x away from the kinks, so it is kept lower.
+_UNIFORM = replace(_BALANCE, travel=0.5, by_rows=False)
 # A run that is longer than this is likely to spiral, which acceleration damps.
 _PLAIN_ITERATIONS = 64
 _TYPICAL_ITERATIONS, _TYPICAL_SPLIT_ITERATIONS = 100, 600
@@ -143,8 +145,8 @@ class ADMM:
         if self.linear_solver == "auto" and splitting.equations is None:
             operators = [term.operator for term in (*splitting.loss.terms, *splitting.terms)]
             if is_known(splitting.loss) and (fourier := Fourier.of(operators, problem.shape)):
-                balance = replace(_BALANCE, by_rows=False)
-                return Penalties(splitting, balance, start, systems, fourier.invert, self.rho), True
+                invert = fourier.invert
+                return Penalties(splitting, _UNIFORM, start, systems, invert, self.rho), True
         penalties = Penalties(splitting, _BALANCE, start, systems, systems.exact, self.rho)
         if self.linear_solver == "direct" and not systems.factorises:
             raise EngineMismatchError(

@@ -126,11 +126,10 @@ class DualBounds:
         may stop short of a proof once what it leaves is worth less than ``slack``.
         """
         curved = hessian(self.problem.loss, at.x)
-        weights = (
-            [metric.weights[n] for n in at.numbers]
-            if metric
-            else [_freedom(t, at.size) for t in at.terms]
-        )
+        weights = [
+            _engaged(t, metric.weights[n]) if metric else _freedom(t, at.size)
+            for t, n in zip(at.terms, at.numbers, strict=True)
+        ]
         parts = [
             *curved,
             *(by_rows(t.term.operator, w) for t, w in zip(at.terms, weights, strict=True)),
@@ -176,6 +175,13 @@ def _freedom(tangent: Tangent, size: float) -> Array:
     level = _FREEDOM * (np.abs(y).sum() or size) / size
     weights = per_entry(term.weight * term.function.stiffness(tangent.split, level), len(y))
     return np.where((y == 0) & (tangent.split != 0), 0.0, weights)  # There g is flat.
+
+
+def _engaged(tangent: Tangent, weights: Array) -> Array:
+    """Take an engine's W off the constraints that have slack, where any dual would be costly."""
+    if not tangent.term.function.is_constraint:
+        return weights
+    return per_entry(weights, len(tangent.dual)) * (tangent.dual != 0)
 
 
 def _doubt(tangent: Tangent, dual: Array, left: Array, is_exacting: bool) -> float:
