@@ -136,7 +136,7 @@ def broadcast(values: Array, shape: tuple[int, ...], name: str) -> Array:
 
 def per_entry(values: Array, size: int) -> Array:
     """Repeat a value for each equal slice over ``size`` entries. A lone value stays alone."""
-    return values if len(values) in (1, size) else np.repeat(values, size // len(values))
+    return values if len(values) in (1, size) else values.repeat(size // len(values))
 
 
 def digest(*arrays: Array) -> bytes:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from ..arrays import Array, Indices, flat
+from ..arrays import Array, Indices
 from ..operators.gram import Gram
 from ..operators.matrix import sparse_times
 from ..threads import compiled, in_chunks
@@ -39,9 +39,9 @@ class Multigrid:
 
     def __init__(self, gram: Gram, position: Indices, direct: Callable[[Gram], Any]) -> None:
         self.order, self.ranges = _dissect(position, position.take(gram.pairs))
-        self.place = np.empty(gram.n_nodes, np.int32)
-        self.place[self.order] = np.arange(gram.n_nodes)
-        first, second = self.place.take(gram.pairs.T)
+        self.permutation = sp.eye_array(gram.n_nodes, format="csr")[self.order]
+        self.inverse_permutation = self.permutation.T.tocsr()
+        first, second = self.inverse_permutation.indices.take(gram.pairs.T)
         ends = np.minimum(first, second), np.maximum(first, second)
         self.upper = sp.coo_array((gram.couplings, ends), shape=(gram.n_nodes,) * 2).tocsr()
         self.lower, blocks = self.upper.T.tocsr(), gram.blocks.take(self.order, axis=0)
@@ -72,11 +72,11 @@ class Multigrid:
 
     def __call__(self, right: Array) -> Array:
         """Return M̃⁻¹ times a flat array."""
-        right = right.reshape(len(self.order), -1).take(self.order, axis=0).ravel()
-        x, residual = self._cycle(right, self.repeats > 1)
+        width = right.size // len(self.order)
+        x, residual = self._cycle(sparse_times(self.permutation, right, width), self.repeats > 1)
         if self.repeats > 1:
             x += self._cycle(residual, False)[0]
-        return flat(x.reshape(len(self.order), -1).take(self.place, axis=0))
+        return sparse_times(self.inverse_permutation, x, width)
 
     def _cycle(self, right: Array, wants_residual: bool) -> tuple[Array, Array]:
         """Sweep forward, correct by Pe on the aggregates, and sweep back.

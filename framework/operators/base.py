@@ -9,7 +9,7 @@ import numpy as np
 import pylops
 from scipy.sparse.linalg import LinearOperator, eigsh
 
-from ..arrays import Array
+from ..arrays import Array, per_entry
 from .gram import Gram
 
 # Lanczos approaches the largest eigenvalue from below, so it is run roughly and padded.
@@ -102,8 +102,7 @@ class Operator(pylops.LinearOperator):
 
     def gram_times(self, weights: Array, x: Array) -> Array:
         """Return KᵀWKx."""
-        image = self.times(x).reshape(len(weights), -1)
-        return np.asarray(self.transpose_times((image * weights[:, None]).ravel()))
+        return self.transpose_times(per_entry(weights, self.shape[0]) * self.times(x))
 
     def gram_bound(self, weights: Array) -> Gram:
         """Return a diagonal matrix that is at least KᵀWK."""

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from ..arrays import Array, Indices
+from ..arrays import Array, Indices, per_entry
 from .base import Operator
 from .foreign import MatrixFree
 from .gram import Gram
@@ -43,7 +43,7 @@ class Part(Operator):
     def _placed(self, values: Array) -> Array:
         """Spread values over the unknown's entries, with zeros for the other unknowns."""
         whole = np.zeros(self.shape[1])
-        whole[self.columns].reshape(len(values), -1)[:] = values[:, None]
+        whole[self.columns] = per_entry(values, self.operator.shape[1])
         return whole
 
     def times(self, x: Array) -> Array:

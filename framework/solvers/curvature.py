@@ -4,7 +4,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ..arrays import Array, inner
+from ..arrays import Array, inner, per_entry
 from ..losses.base import Loss
 from ..operators.base import Operator
 from ..operators.matrix import Dense
@@ -67,7 +67,7 @@ def _means(weights: Array, count: int) -> Array:
 
 def weigh(weights: Array, image: Array) -> Array:
     """Return W times a flat array."""
-    return (image.reshape(len(weights), -1) * weights[:, None]).ravel()
+    return np.asarray(per_entry(weights, len(image)) * image)
 
 
 def energy(parts: list[Weighted], x: Array) -> float:

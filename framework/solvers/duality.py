@@ -65,7 +65,7 @@ class DualBounds:
         if all(entries_of(operator) for operator in operators):
             diagonal = np.zeros(len(at.x))
             for operator, weights in parts:
-                diagonal[entries_of(operator)].reshape(len(weights), -1)[:] += weights[:, None]
+                diagonal[entries_of(operator)] += per_entry(weights, operator.shape[0])
             if not diagonal.all():
                 return
             step, leftover = at.residual / diagonal, 0.0

@@ -29,7 +29,7 @@ _BOUNDARY_SHARE = 0.99
 # The Newton system is solved to this share of the duality gap.
 _SOLVE_SHARE = 1e-3
 # The active-set method gets this many steps at a warm start, and at the end of a run.
-_WARM_STEPS, _POLISHING_STEPS = 6, 2
+_WARM_STEPS, _POLISHING_STEPS = 12, 2
 
 
 class InteriorMemory(NamedTuple):

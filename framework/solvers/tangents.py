@@ -76,13 +76,13 @@ class Tangent:
         """Estimate `proved_height` by the prox alone, and return the part of y left unmatched.
 
         A long step of the prox finds a true subgradient near y. What is left, v, costs ⟨v, z*⟩ at
-        the optimal z*, whose entries are taken to be about as large as those of z.
+        the optimal z*, whose entries are taken to be about as large as those of z or Kx.
         """
         term, z, change = self.term, self.split, dual - self.dual
         typical = np.abs(z).mean()
         if not term.function.is_constraint and self.dual.any():
             typical = abs(self.value) / np.abs(self.dual).sum()
-        reach = np.abs(z) + _OPENING * typical
+        reach = np.maximum(np.abs(z), np.abs(self.image)) + _OPENING * typical
         best = self.proved_height(self.dual) + inner(change, self.image - z)
         best -= inner(np.abs(change), reach)
         if not (length := norm(dual)) > 0:

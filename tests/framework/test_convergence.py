@@ -100,6 +100,14 @@ def test_a_ray_is_found_however_slowly_it_falls(engine, slope):
         assert pf.solve(problem, engine, max_iter=500).status is pf.Status.UNBOUNDED
 
 
+@pytest.mark.parametrize("engine", [None, *ENGINES])
+@pytest.mark.parametrize("tol", [1e-2, 1e-3])
+def test_a_cost_that_barely_outweighs_its_penalty_is_unbounded_at_any_tol(engine, tol):
+    terms = [pf.Term(pf.L1(1.0)), pf.Term(pf.Box(2.0))]
+    with pytest.warns(pf.ConvergenceWarning, match="unbounded"):
+        pf.solve(pf.Problem(3, pf.Linear([1.5, -1.0002, 0.3]), terms), engine, tol=tol)
+
+
 def test_a_distant_bound_is_not_taken_for_none():
     result = pf.solve(pf.Problem(2, pf.Linear([-1.0, 1.0]), [pf.Term(pf.Box(0, [1e13, 1]))]))
     assert result.objective == pytest.approx(-1e13, rel=1e-5)
