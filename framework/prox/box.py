@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..arrays import Array, broadcast, flat, inner, is_masked
-from .base import ROUNDING, Constraint
+from .base import Constraint
 
 
 class Box(Constraint):
@@ -48,8 +48,4 @@ class Box(Constraint):
 
     def conjugate(self, y: Array) -> float:
         """Return the largest ⟨y, z⟩ in the box."""
-        corner = np.where(y > 0, self.upper, self.lower)
-        bounded = np.isfinite(corner)
-        if np.abs(y[~bounded]).max(initial=0) > ROUNDING * np.abs(y).max():
-            return np.inf
-        return inner(y[bounded], corner[bounded])
+        return inner(y, np.where(y > 0, self.upper, np.where(y < 0, self.lower, 0.0)))

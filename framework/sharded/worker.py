@@ -13,13 +13,13 @@ from ..losses.linear import Linear
 from ..operators.identity import Identity
 from ..problem import Problem
 from ..prox.smooth import Smooth
-from ..solvers.answers import Answer
-from ..solvers.duality import DualBounds
-from ..solvers.polishing import polished
-from ..solvers.repair import Metric
 from ..solvers.start import first_state
 from ..solvers.state import Engine, State
-from ..solvers.tangents import Iterate
+from ..solvers.stopping.answers import Answer
+from ..solvers.stopping.duality import DualBounds
+from ..solvers.stopping.polishing import polished
+from ..solvers.stopping.repair import Metric
+from ..solvers.stopping.tangents import Iterate
 from ..term import Term
 
 _ROUNDING_DIGITS = 30

@@ -17,10 +17,10 @@ from ..losses.base import Loss
 from ..operators.identity import Identity
 from ..problem import BlockProblem, Problem
 from ..term import Term
-from .blocks import block_states
 from .curvature import energy, has_curvature, is_known
-from .halpern import Halpern
-from .penalties import Balance, Penalties
+from .first_order.blocks import block_states
+from .first_order.halpern import Halpern
+from .first_order.penalties import Balance, Penalties
 from .splitting import Splitting, is_denoising
 from .state import EngineMismatchError, State
 

@@ -12,17 +12,17 @@ from ..operators.matrix import Dense, Matrix
 from ..problem import BlockProblem, Problem
 from . import douglas_rachford
 from .admm import ADMM
-from .chain import Chain
 from .curvature import is_known
-from .dual_ascent import DualAscent, Flows
-from .forward_backward import has_direct_prox
-from .interior_costs import interior_cost, refusal
+from .first_order.forward_backward import has_direct_prox
+from .interior.costs import interior_cost, refusal
 from .interior_point import InteriorPoint, is_interior_memory
 from .primal_dual import PrimalDual
 from .proximal_gradient import ProximalGradient
 from .splitting import entries_of, is_denoising
 from .state import Engine, EngineMismatchError, State
-from .working_sets import SharedColumns, WorkingSets
+from .structured.chain import Chain
+from .structured.dual_ascent import DualAscent, Flows
+from .structured.working_sets import SharedColumns, WorkingSets
 
 _FIRST_TRIAL = 600
 # First-order engines finish most problems within the first count, and polyhedral ones the second.

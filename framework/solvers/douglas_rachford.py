@@ -11,7 +11,7 @@ from ..operators.identity import Identity
 from ..problem import BlockProblem, Problem
 from ..term import Term
 from .state import EngineMismatchError, State
-from .tangents import value
+from .stopping.tangents import value
 
 # ρ moves by this factor, to keep the relative dual residual at 1 to 10 times a multiple of the
 # primal one. A large multiple finds an exact structure in half the iterations, if there is one to

@@ -12,14 +12,14 @@ import numpy as np
 from ..problem import BlockProblem, Problem
 from .choice import Automatic
 from .needs import term_name
-from .optimality import OptimalityTest
 from .progress import progress_bar
-from .rays import RayTest
 from .result import ConvergenceWarning, Result, Status
 from .reweighting import reweighted
 from .start import first_state
 from .state import Engine, State
-from .stationarity import StationarityTest
+from .stopping.optimality import OptimalityTest
+from .stopping.rays import RayTest
+from .stopping.stationarity import StationarityTest
 
 _FIRST_TEST = 4
 _MEASURES = ("objective", "error", "primal_residual", "dual_residual")

@@ -9,16 +9,16 @@ import numpy as np
 
 from ..arrays import Array, inner, ratio
 from ..problem import BlockProblem, Problem
-from .cones import Cone, Step
-from .conic_form import ConicForm, Matrices
 from .curvature import energy, is_quadratic
-from .interior_costs import TYPICAL_ITERATIONS, refusal
-from .interior_start import active_set, centred_start
+from .interior.cones import Cone, Step
+from .interior.conic_form import ConicForm, Matrices
+from .interior.costs import TYPICAL_ITERATIONS, refusal
+from .interior.newton import Newton, Scaling, backtrack, damped_hessian
+from .interior.start import active_set, centred_start
 from .needs import require_terms
-from .newton import Newton, Scaling, backtrack, damped_hessian
-from .repair import Metric
 from .splitting import stack
 from .state import EngineMismatchError, LazyState, State
+from .stopping.repair import Metric
 
 # A run ends after this many iterations, or this many in a row that do not halve its error.
 _MAX_ITERATIONS, _PATIENCE = 100, 8

@@ -12,7 +12,7 @@ from .needs import term_name
 from .result import Result
 from .splitting import entries_of
 from .state import Engine
-from .tangents import value
+from .stopping.tangents import value
 
 _MAX_SOLVES = 40
 

@@ -9,9 +9,9 @@ from ..linalg.systems import Systems, bounded_energy
 from ..problem import BlockProblem, Problem
 from ..term import Term
 from .curvature import has_curvature
-from .halpern import Halpern
+from .first_order.halpern import Halpern
+from .first_order.penalties import Balance, Penalties
 from .needs import require_convex, require_terms
-from .penalties import Balance, Penalties
 from .splitting import Splitting, is_denoising
 from .state import State
 

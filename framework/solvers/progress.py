@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from .optimality import Assessment
+from .stopping.optimality import Assessment
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from ..arrays import inner
 from ..problem import BlockProblem, Problem
 from .curvature import is_quadratic
-from .forward_backward import DirectStep, DualLoopStep, has_direct_prox, next_momentum
+from .first_order.forward_backward import DirectStep, DualLoopStep, has_direct_prox, next_momentum
 from .needs import require_convex, require_terms
 from .state import State
 

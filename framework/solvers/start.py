@@ -8,11 +8,11 @@ import numpy as np
 
 from ..arrays import Array, flat
 from ..problem import BlockProblem, Problem
-from .polishing import within_constraints
 from .result import Result
 from .splitting import entries_of
 from .state import State
-from .tangents import value
+from .stopping.polishing import within_constraints
+from .stopping.tangents import value
 
 
 def first_state(

@@ -11,7 +11,6 @@ from ...parallel import run_jobs
 from ...pipeline.em import EM, Fit
 from ...pipeline.fusion import FusionPath
 from ...pipeline.labels import memberships_of
-from ...pipeline.neighbourhoods import neighbourhoods
 from ...pipeline.procedure import START_GROUPS
 from ...pipeline.proposals import Proposals, groups_of
 from ...pipeline.scaling import FAR
@@ -23,7 +22,7 @@ from .images import best_cut, is_image_like
 from .kernels import FEW_AXES, Geometry
 from .mixture import SubspaceMixture
 from .request import LAST_SAMPLES, Request, Samples
-from .search import SubspaceSearch, slices
+from .search import SubspaceSearch
 from .shapeless import is_shapeless, without_clutter
 
 _GRAPH_SAMPLES = 5000

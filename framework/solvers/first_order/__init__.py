@@ -1,0 +1,1 @@
+"""What ADMM, the primal-dual method and proximal gradient share."""

@@ -1,0 +1,1 @@
+"""The tests that end a solve, whichever engine runs it."""

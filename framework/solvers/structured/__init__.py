@@ -1,0 +1,1 @@
+"""Engines that work on less than the whole problem, which the default `solve` tries first."""
