@@ -1,4 +1,4 @@
-"""Simulated plants, none of them piecewise affine, for checking PWARX on many kinds of dynamics.
+"""Simulated plants for checking PWARX on many kinds of dynamics.
 
 Each returns one record (u, y) with measurement noise, for training or for testing.
 """
@@ -128,6 +128,15 @@ def drifting(rng, is_test):
     return u, noisy(rng, y + 0.25 * y.std() * smooth(rng, 200, 0.06), 0.03)
 
 
+def relay(rng, is_test):
+    """A slow plant whose second heater comes on by a relay on the input and the true output."""
+    u, y = steps(rng, 600, 4, -2, 2), np.zeros(600)
+    for t in range(1, 600):
+        is_on = u[t - 1] > 0.5 * y[t - 1]
+        y[t] = (0.9 - 0.1 * is_on) * y[t - 1] + 0.1 * u[t - 1] + 0.4 * is_on - 0.1
+    return u, noisy(rng, y, 0.1)
+
+
 # Each plant with the orders (na, nb) that its physics suggests.
 PLANTS = {
     overflow: (2, 2),
@@ -140,4 +149,5 @@ PLANTS = {
     sandwich: (3, 3),
     rectifier: (3, 3),
     drifting: (2, 2),
+    relay: (1, 1),
 }

@@ -15,6 +15,7 @@ import numpy as np
 from proxfuse import Array, unit_rows
 
 from .grams import ROBUST_ROUNDS
+from .hinges import pair_gains
 from .levenberg_marquardt import levenberg_marquardt
 from .noise import Noise
 from .samples import Samples
@@ -90,20 +91,13 @@ class HingeFit:
         return levenberg_marquardt(self, attrgetter("noise.deviance"), type(self)._linearised, tol)
 
     def grown(self, least_gain: float, rng: np.random.RandomState) -> Self:
-        """Add the hinge that promises most, or two if the second adds ``least_gain``.
-
-        Pairs are scored jointly, since a step or a narrow ridge gains nothing from one hinge alone.
-        """
+        """Add the hinge that promises most, or two if the second adds ``least_gain``."""
         gates = self._trial_gates(rng)
         root = np.sqrt(self.noise.weights)
         heights = np.maximum(gates @ self.samples.switches.T, 0) * root
         gram, scores = self._projected(heights, self._tangents)
         lengths = np.sqrt(np.abs(gram.diagonal()) + _JITTER * len(root))
-        scores = scores / lengths[:, None]
-        overlap, products = gram / np.outer(lengths, lengths), scores @ scores.T
-        alone = products.diagonal()
-        together = (alone[:, None] + alone - 2 * overlap * products) / (1 - overlap**2 + 1e-6)
-        np.fill_diagonal(together, -np.inf)
+        alone, together = pair_gains(scores, gram, lengths)
         is_pair = together.max() > alone.max() + least_gain
         chosen = (
             np.unravel_index(together.argmax(), together.shape) if is_pair else [alone.argmax()]

@@ -38,7 +38,7 @@ class Hinges:
 
     def predict(self, X: Array) -> Array:
         """Return the outputs, of shape (n_samples, n_outputs), at the rows of ``X``."""
-        bends = hinge_heights(self.gates, X) @ self.gains
+        bends = np.maximum(X @ self.gates[:, :-1].T + self.gates[:, -1], 0) @ self.gains
         return np.asarray(X @ self.law[:, :-1].T + self.law[:, -1] + bends)
 
     def cells(self) -> Array:
@@ -65,9 +65,19 @@ class Hinges:
         return [Region(side[:, :-1], -side[:, -1]).reduced() for side in sides]
 
 
-def hinge_heights(gates: Array, X: Array) -> Array:
-    """Return max(0, gates[j]·[x, 1]) for each row x of ``X``."""
-    return np.asarray(np.maximum(X @ gates[:, :-1].T + gates[:, -1], 0))
+def pair_gains(scores: Array, gram: Array, lengths: Array) -> tuple[Array, Array]:
+    """Return the fall in squared error from adding each trial hinge, and each pair of them.
+
+    ``scores`` has a row of inner products with the errors for each hinge, and ``gram`` the hinges'
+    products with one another, both after what the model can already do is projected out. Pairs
+    matter because a step, such as Coulomb friction, gains nothing from one hinge alone.
+    """
+    scores, overlap = scores / lengths[:, None], gram / np.outer(lengths, lengths)
+    products = scores @ scores.T
+    alone = products.diagonal()
+    together = (alone[:, None] + alone - 2 * overlap * products) / (1 - overlap**2 + 1e-6)
+    np.fill_diagonal(together, -np.inf)
+    return alone, together
 
 
 def _has_interior(gates: Array, active: list[bool]) -> bool:

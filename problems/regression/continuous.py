@@ -74,23 +74,23 @@ def _rank(
 def _stepwise(best: HingeFit, fewest: int, most: float, rng: np.random.RandomState) -> HingeFit:
     """Grow forward and prune backward, as MARS does, until that no longer lowers the criterion."""
     samples, dimension = best.samples, best.gates.shape[1] - 1
-    price = _penalty(samples) * (len(samples.floor) + dimension)
+    penalty = _penalty(samples) * (len(samples.floor) + dimension)
     room = min(
         (len(samples) - samples.n_regressors) // (dimension + 3), _most_hinges(dimension) - 1
     )
     rank = partial(_rank, samples, fewest=fewest, most=most)
-    best = best.refined(price / 4)
+    best = best.refined(penalty / 4)
     while True:
         fit, top, misses = best, best, 0
         while misses < _PATIENCE and len(fit.gates) < room:
-            fit = fit.grown(price, rng).refined(price / 4)
+            fit = fit.grown(penalty, rng).refined(penalty / 4)
             # Growth may pass the limit, so that pruning can choose which hinges to keep.
             is_better = rank(fit, most=2 * most) < rank(top, most=2 * most)
             top, misses = (fit, 0) if is_better else (top, misses + 1)
-        while len(top.gates) and rank(smaller := top.pruned().refined(price / 4)) < rank(top):
+        while len(top.gates) and rank(smaller := top.pruned().refined(penalty / 4)) < rank(top):
             top = smaller
         *misfit, criterion = rank(best)
-        if rank(top) >= (*misfit, criterion - price):
+        if rank(top) >= (*misfit, criterion - penalty):
             return min(best, top, key=rank)
         best = top
 

@@ -25,6 +25,9 @@ _START_GROUPS = 20
 _KMEANS_COUNTS = (2, 3, 4, 6, 8, 12)
 # The final gate's ridge, times N². It blurs a boundary over the gaps between samples.
 _RIDGE = 10.0
+# Of a law's difference from the single law, whose errors have unit variance. This weak prior
+# settles the slopes along which a mode's own samples do not vary.
+_PRIOR_VARIANCE = 100.0
 
 
 @dataclass(frozen=True)
@@ -58,9 +61,9 @@ class Procedure:
                 "little noise. Choose a size with max_modes, or pass continuous=True.",
                 stacklevel=4,
             )
-        whole = PartitionSearch(samples)
-        best = best if search.samples is samples else whole.sharpened(best.laws, best.gate)
-        return (_with_shared_laws(samples, _centred(whole, best)) if self.refine else best), path
+        if search.samples is not samples:
+            best = PartitionSearch(samples).sharpened(best.laws, best.gate)
+        return (polished(samples, best) if self.refine else best), path
 
     def search(
         self, samples: Samples, units: Array, rng: np.random.RandomState
@@ -119,6 +122,11 @@ class Procedure:
         return None, np.array(groupings, np.intp)
 
 
+def polished(samples: Samples, found: Partition) -> Partition:
+    """Centre the boundaries, and pool the laws that cannot be told apart."""
+    return _with_shared_laws(samples, _centred(PartitionSearch(samples), found))
+
+
 def _default_limit(samples: Samples) -> int:
     """Return 2√N. With no limit, noise-free smooth data would get a mode for every few samples."""
     return 2 * isqrt(len(samples))
@@ -141,14 +149,13 @@ def _centred(search: PartitionSearch, found: Partition) -> Partition:
 def _with_shared_laws(samples: Samples, found: Partition) -> Partition:
     """Pool the modes' laws, two at a time, while that loses less than a law's penalty."""
     grams = samples.model.statistics(samples.table, found.memberships(), None)
-    ties, penalty = (
-        np.arange(found.count),
-        complexity_penalty(found.laws.coef[0].size, len(samples)),
-    )
+    ties, size = np.arange(found.count), samples.n_regressors
+    penalty = complexity_penalty(found.laws.coef[0].size, len(samples))
     while (losses := pooling_losses(grams, found.laws.variance)).min() < penalty:
         i, j = np.unravel_index(losses.argmin(), losses.shape)
         grams[i] += grams[j]
         grams = np.delete(grams, j, axis=0)
         ties = np.where(ties == j, i, ties - (ties > j))
+    grams[:, :size, :size] += found.laws.variance.min() / _PRIOR_VARIANCE * np.eye(size)
     coef, variance = samples.model.estimate(grams)
     return found._replace(laws=Laws(coef[ties], variance))

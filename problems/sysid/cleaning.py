@@ -4,7 +4,7 @@ import numpy as np
 from scipy.ndimage import median_filter
 from scipy.special import gammaincc
 
-from proxfuse import Array
+from proxfuse import Array, Indices
 
 from .delays import MAX_DELAY_SHARE, lagged_products
 
@@ -37,7 +37,7 @@ def outliers(table: Array, n_outputs: int) -> Array:
             codes[known, signal], stuck = _sentinels(values[known])
             suspects[known, signal] = stuck & (signal < n_outputs)
             known = known[~codes[known, signal]]
-            suspects[known, signal] |= _spikes(values[known])
+            suspects[known, signal] |= _spikes(values[known], known)
     clean = np.where(codes, np.nan, table)
     for signal in np.flatnonzero(suspects.any(axis=0)):
         # Outputs answer later than inputs, so their time is reversed to look back from.
@@ -64,17 +64,24 @@ def _sentinels(values: Array) -> tuple[Array, Array]:
     return (is_code & (is_far | is_impossible))[index], (is_far & (counts > 2))[index]
 
 
-def _spikes(values: Array) -> Array:
-    middle = median_filter(values.astype(float), _WINDOW, mode="mirror")
-    excess, moves = np.abs(values - middle), np.abs(np.diff(values))
+def _spikes(values: Array, times: Indices) -> Array:
+    """Mark the values that Hampel's filter rejects, first by the signal's scatter, then locally."""
+    excess = np.abs(values - median_filter(values.astype(float), _WINDOW, mode="mirror"))
+    moves = np.abs(np.diff(values))
     # The typical move stands in where the filter passes a smooth or a coarsely rounded signal.
     scatter = max(np.quantile(excess, 0.9), np.median(moves[moves > 0]) if moves.any() else 0)
     spikes = excess > _SPIKE * scatter
     at = np.flatnonzero(spikes)
-    around = values[(at[:, None] + np.arange(_WINDOW) - _WINDOW // 2).clip(0, len(values) - 1)]
+    # Each window is mirrored at the ends of the record, and at long gaps.
+    starts = np.flatnonzero(np.diff(times, prepend=-np.inf, append=np.inf) > _WINDOW)
+    stretch = np.searchsorted(starts, at, side="right")[:, None]
+    first, last = starts[stretch - 1], starts[stretch] - 1
+    near = first + np.abs(at[:, None] + np.arange(_WINDOW) - _WINDOW // 2 - first)
+    around = values[np.maximum(last - np.abs(last - near), first)]
+    offsets = np.abs(around - np.median(around, axis=1, keepdims=True))
     # A transient that decays over several samples leaves its neighbours scattered too.
-    local = np.sort(np.abs(around - middle[at, None]), axis=1)[:, _WINDOW // 2]
-    spikes[at] = excess[at] > _SPIKE * local
+    local = np.minimum(np.median(offsets, axis=1), np.median(np.abs(np.diff(around)), axis=1))
+    spikes[at] = offsets[:, _WINDOW // 2] > _SPIKE * local
     return np.asarray(spikes)
 
 

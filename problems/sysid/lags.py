@@ -112,5 +112,10 @@ class Lags:
         return np.array([sum((w * known[_squeezed(n)] for n, w in s.items()), zero) for s in sums])
 
 
+def brief(orders: tuple[int, ...]) -> int | tuple[int, ...]:
+    """Return one number if all the inputs share it."""
+    return orders[0] if len(set(orders)) == 1 else orders
+
+
 def _squeezed(name: str) -> str:
     return str(name).replace(" ", "")

@@ -20,7 +20,7 @@ def migrate(model: Saved) -> None:
     """Bring an estimator of format 1 or 2 to today's attributes."""
     from ...sysid.dynamics.identified import Identified
     from ...sysid.dynamics.model import Dynamics
-    from ...sysid.dynamics.verdict import brief
+    from ...sysid.lags import brief
     from ..values import build
 
     if model.type != "PWARX":

@@ -17,19 +17,19 @@ from proxfuse import Array, Indices, finite_array, non_negative
 from ...models.hinges import Hinges
 from ...models.partition import Region
 from ...parallel import one_blas_thread
-from ..lags import Variable
+from ..lags import Variable, brief
 from ..orders import common_samples, possible_lags
 from ..records import SAME_PERIOD, Records
 from ..signals import columns, experiments
 from .control.exports import Exports
-from .fitting import Fit, fitted
+from .fitting import Selection, fitted
 from .folds import Folds, Kind, split
 from .identified import Identified
 from .runs import ages_of
 from .search import Search
 from .summary import Summary, hinge_equations, mode_summaries
-from .uncertainty import ErrorQuantiles, standard_errors
-from .verdict import FitWarning, Verdict, brief, scores
+from .uncertainty import ErrorQuantiles, adapted_widths, standard_errors
+from .verdict import FitWarning, Verdict, scores
 
 # Listing all the cells takes time as 2ⁿ for n hinges.
 _MAX_MODES, _MAX_HINGES, _MAX_FOLDS = 50, 16, 50
@@ -270,16 +270,22 @@ class PWARX(Exports, BaseEstimator):
     ) -> tuple[Array, Array]:
         """Return bounds around `predict` that hold a share ``level`` of the measured outputs.
 
-        The widths are quantiles of the errors on the held-out parts, at the same horizon.
+        The widths are quantiles of the errors on the held-out parts, at the same horizon. Except in
+        a free run, they then widen or narrow with the misses that are known at each prediction.
         """
         check_scalar(level, "level", Real, min_val=0, max_val=1, include_boundaries="neither")
         records, samples = self._predictable(u, y, horizon)
         if self.error_quantiles_ is None:
             raise ValueError("This model was saved without its held-out errors. Fit it again.")
+        outputs = self.model_.run(records.table, samples, horizon)
         steps = np.minimum(ages_of(np.diff(samples, prepend=-2) > 1) + 1, horizon or len(samples))
-        widths = records.as_given(self.error_quantiles_.half_widths(steps, level), samples, 0)
-        centre = self.predict(u, y, horizon)
-        return centre - self._shaped(widths), centre + self._shaped(widths)
+        widths = self.error_quantiles_.half_widths(steps, level)
+        if horizon is not None:
+            errors = (records.table[:, : outputs.shape[1]] - outputs)[samples].astype(float)
+            widths = adapted_widths(widths, errors, horizon, level)
+        centre = records.as_given(outputs, np.arange(len(outputs)))
+        widths = records.as_given(widths, samples, 0)
+        return self._shaped(centre - widths), self._shaped(centre + widths)
 
     def predict_mode(self, u: ArrayLike | None, y: ArrayLike) -> Indices:
         """Return the mode of each sample of a record or a simulation; -1 where φ is not known."""
@@ -323,7 +329,7 @@ class PWARX(Exports, BaseEstimator):
         headline = ", ".join([*parts, f"modes visited: {np.count_nonzero(self.mode_counts_)}"])
         return Summary(headline, tuple(paragraphs), tuple(modes))
 
-    def _keep(self, fit: Fit, model: Identified) -> None:
+    def _keep(self, fit: Selection, model: Identified) -> None:
         """List the modes of the final model, the most visited first, and set the attributes."""
         found = fit.model.cell_of(fit.objective.targets[0].runs.regressors[:, :-1])
         cells = fit.model.cells() if self.n_modes else np.unique(found)

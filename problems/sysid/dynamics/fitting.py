@@ -10,7 +10,7 @@ from .folds import Candidate, Folds, Structure
 from .model import Dynamics, radius
 from .objective import Objective
 from .refitting import refitted
-from .residuals import SIGNIFICANCE, residuals_of, whiteness
+from .residuals import is_white
 from .search import Search, best
 
 # A held-out fit, in per cent, is of no use below the first figure and good above the second.
@@ -19,7 +19,7 @@ USELESS, GOOD = 30.0, 60.0
 _HORIZON = 8
 
 
-class Fit(NamedTuple):
+class Selection(NamedTuple):
     """The search that chose ``winner``, and its model of all the data, which minimises a cost."""
 
     search: Search
@@ -31,7 +31,7 @@ class Fit(NamedTuple):
     objective: Objective
 
 
-def fitted(search: Search, grid: Sequence[Lags], records: Records) -> Fit:
+def fitted(search: Search, grid: Sequence[Lags], records: Records) -> Selection:
     """Choose by free runs, or by short predictions if only they are of use.
 
     That marks a limit cycle, an unstable plant under feedback, or a dominant disturbance.
@@ -47,7 +47,7 @@ def fitted(search: Search, grid: Sequence[Lags], records: Records) -> Fit:
         candidates = search.candidates(arx)
         if (winner := search.chosen(candidates)).fit >= USELESS:
             break
-    return Fit(search, arx, candidates, winner, *refitted(search, winner, records))
+    return Selection(search, arx, candidates, winner, *refitted(search, winner, records))
 
 
 def _is_unstable(arx: list[Candidate], folds: Folds) -> bool:
@@ -55,6 +55,6 @@ def _is_unstable(arx: list[Candidate], folds: Folds) -> bool:
     limit = 2 ** (len(folds.numbers) / len(folds.samples))
     return best(arx).fit < GOOD and any(
         all(radius(model.laws[0], c.structure.lags.n_fed) > limit for model in c.models)
-        and min(whiteness(residuals_of(c.models[0], folds.runs(c.structure.lags)))) > SIGNIFICANCE
+        and is_white(c.models[0], folds.runs(c.structure.lags))
         for c in arx
     )

@@ -48,15 +48,15 @@ class Candidate:
         Root mean square errors on each block of each fold, in short runs and in long ones.
     peers : tuple of Structure
         If the errors are those of an ensemble of large hinge models, the structures that it spans.
-    pilot_cost : float
-        The cost of an ensemble's best pilot, which was fitted to all the folds.
+    pilot : Candidate or None
+        The same kind of model, fitted to all the folds.
     """
 
     structure: Structure
     models: tuple[Dynamics, ...]
     errors: Array
     peers: tuple[Structure, ...] = ()
-    pilot_cost: float = np.inf
+    pilot: "Candidate | None" = None
 
     @property
     def size(self) -> int:

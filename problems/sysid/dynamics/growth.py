@@ -4,6 +4,7 @@ import numpy as np
 
 from proxfuse import Array
 
+from ...models.hinges import pair_gains
 from .model import Dynamics
 from .objective import Objective, Target
 
@@ -18,10 +19,7 @@ _JITTER = 1e-10
 def add_hinges(
     model: Dynamics, objective: Objective, normals: Array, count: int, rng: np.random.Generator
 ) -> Dynamics:
-    """Add one hinge or two, starting along rows of ``normals``, and refine the model.
-
-    Two are chosen jointly, since a step, such as Coulomb friction, needs both to be of any use.
-    """
+    """Add one hinge or two, starting along rows of ``normals``, and refine the model."""
     normals = rng.permutation(normals[normals.any(axis=1)])
     normals = normals[: max(_MOST_TRIALS // model.laws.shape[1], 1)]
     normals /= np.linalg.norm(normals, axis=1, keepdims=True)
@@ -44,11 +42,6 @@ def _best_gates(model: Dynamics, objective: Objective, gates: Array, count: int)
     old, new = slice(-len(gates) * n_outputs), slice(-len(gates) * n_outputs, None)
     explained = np.linalg.solve(curvature[old, old], curvature[old, new])
     unexplained = curvature[new, new] - curvature[new, old] @ explained
-    lengths = np.sqrt(np.abs(unexplained.diagonal()))
-    z = (descent[new] - descent[old] @ explained) / lengths
-    if count == 1:
-        return gates[[np.argmax(z**2) // n_outputs]]
-    overlap = unexplained / np.outer(lengths, lengths)
-    gains = (z[:, None] ** 2 + z**2 - 2 * overlap * np.outer(z, z)) / (1 - overlap**2 + 1e-6)
-    np.fill_diagonal(gains, -np.inf)
+    scores = (descent[new] - descent[old] @ explained)[:, None]
+    gains = pair_gains(scores, unexplained, np.sqrt(np.abs(unexplained.diagonal())))[count - 1]
     return gates[np.array(np.unravel_index(np.argmax(gains), gains.shape)) // n_outputs]

@@ -1,6 +1,7 @@
 """Fitting the winner of a search to all the data."""
 
 from dataclasses import replace
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +21,7 @@ _TOL, _BUDGET = 1e-3, 600_000
 # An ensemble's median weighs as much as this many samples of the record.
 _MEDIAN_SAMPLES = 4000
 # The lengths of the runs that lead from one-step errors to a free run.
-_LADDER = (8, 64, 512)
+_CONTINUATION = (8, 64, 512)
 
 
 class Refit(NamedTuple):
@@ -41,7 +42,10 @@ def refitted(search: Search, winner: Candidate, records: Records) -> Refit:
     if structure.kind == "linear":
         model = trainer.linear
     elif structure.kind == "discontinuous":
-        model = search.switched(trainer, winner.size + 1)
+        assert winner.pilot is not None
+        pilot = winner.pilot.models[0]
+        # EM may empty a mode that n_modes asked for.
+        model = max(trainer.repartitioned(pilot), pilot, key=attrgetter("size"))
         model = trainer.refined(model) if structure.is_refined else model
     elif winner.peers:
         targets = (*objective.targets, Target(median, _MEDIAN_SAMPLES / len(trainer.runs)))
@@ -74,7 +78,7 @@ def _on_fewer_signals(trainer: Trainer, lags: Lags, model: Dynamics) -> tuple[Tr
     trainer = replace(trainer, normals=normals, directions=trainer.directions[[*kept, True]])
     first = replace(trainer, runs=trainer.runs.part(slice(FREE_RUN)))
     model = replace(first, horizons=(1,)).first_hinges(model.size)
-    for horizon in _LADDER if trainer.horizons != (1,) else ():
+    for horizon in _CONTINUATION if trainer.horizons != (1,) else ():
         cuts = (first.runs.cut(horizon, horizon * phase // 4) for phase in range(4))
         objective = replace(first.objective(), targets=tuple(Target(cut, 1 / 4) for cut in cuts))
         model = objective.refined(model, tol=_TOL)

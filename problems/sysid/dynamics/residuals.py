@@ -19,6 +19,11 @@ def residuals_of(model: Dynamics, runs: Runs) -> Array:
     return np.asarray(errors - errors.mean(axis=0))
 
 
+def is_white(model: Dynamics, runs: Runs) -> bool:
+    """Tell whether the one-step errors of every output pass the Ljung–Box test."""
+    return min(whiteness(residuals_of(model, runs))) > SIGNIFICANCE
+
+
 def whiteness(residuals: Array) -> list[float]:
     """Return the p-value of the Ljung–Box test for each column."""
     count = len(residuals)

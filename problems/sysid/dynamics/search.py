@@ -12,6 +12,7 @@ from ...parallel import run_jobs
 from ..lags import Lags
 from .folds import LEAST_ERROR, Candidate, Folds, Kind, Structure
 from .model import Dynamics
+from .residuals import is_white
 from .training import Trainer
 
 # Nonlinear models try the orders (na, nb) nearest to these.
@@ -77,7 +78,7 @@ class Search:
             structures = [Structure("linear", c.structure.lags) for c in (*orders, *found)]
             found += [self._validated(s, attrgetter("linear")) for s in dict.fromkeys(structures)]
         lags = [candidate.structure.lags for candidate in orders]
-        if "continuous" in self.kinds:
+        if "continuous" in self.kinds and not self._needs_no_hinges(lags):
             found += self._continuous(lags, found)
         if "discontinuous" in self.kinds:
             found += self._discontinuous(lags, found)
@@ -96,17 +97,21 @@ class Search:
         for rival in richer:
             # On a short record each fold lacks some rare event, which understates an ensemble. So
             # it need only not lose, if its pilot shows that most of the nonlinearity remains.
-            remains = winner.cost - rival.pilot_cost > max(
-                np.log(_UNEXPLAINED), simplest.cost - winner.cost
-            )
+            gain = winner.cost - rival.pilot.cost if rival.peers and rival.pilot else 0
+            remains = gain > max(np.log(_UNEXPLAINED), simplest.cost - winner.cost)
             if not beats(winner, rival) if remains else beats(rival, winner):
                 winner = rival
         return winner
 
-    def switched(self, trainer: Trainer, most: int) -> Dynamics:
-        """Fit a discontinuous model with ``n_modes`` modes, or else with at most ``most``."""
-        most = max(most, self.n_modes or 0)
-        return trainer.switched(self.switching | {"n_modes": self.n_modes, "max_modes": most})
+    def _needs_no_hinges(self, orders: list[Lags]) -> bool:
+        """Tell whether ARX may be chosen, and leaves white residuals that no hinge explains.
+
+        With white residuals, one-step errors are the likelihood. They then show a nonlinearity
+        more surely than a few long runs do, whose errors accumulate like a random walk.
+        """
+        ends = [self.folds.trainer(Structure("continuous", orders[end])) for end in (0, -1)]
+        is_adequate = "linear" in self.kinds and is_white(ends[1].arx, ends[1].runs)
+        return is_adequate and not any(map(Trainer.shows_hinges, ends))
 
     def _continuous(self, orders: list[Lags], rivals: list[Candidate]) -> list[Candidate]:
         """Validate one hinge, two, and the ensemble of larger models, on the best orders."""
@@ -132,12 +137,11 @@ class Search:
             large += own[1:][-2:]
         if large:
             # The linear model breaks the tie if one of the two growths runs away.
-            errors = self.folds.errors(
-                [(c.structure.lags, c.models) for c in (*large, best(rivals))]
-            )
+            members = large if len(large) % 2 else [*large, best(rivals)]
+            errors = self.folds.errors([(c.structure.lags, c.models) for c in members])
             peers = tuple(c.structure for c in pilots if c.cost < pilots[0].cost + np.log(_PEER))
             largest = max(large, key=lambda c: (c.size, -c.cost))
-            found.append(replace(largest, errors=errors, peers=peers, pilot_cost=pilots[0].cost))
+            found.append(replace(largest, errors=errors, peers=peers, pilot=pilots[0]))
         return found
 
     def _hinge_path(self, trainer: Trainer) -> list[Dynamics]:
@@ -146,24 +150,24 @@ class Search:
         return trainer.hinge_path(self.max_hinges or MAX_HINGES)
 
     def _discontinuous(self, orders: list[Lags], rivals: list[Candidate]) -> list[Candidate]:
-        """Validate the best pilot's orders and count of modes, as fitted and as refined."""
+        """Validate the best pilot's orders and modes, as fitted and as refined."""
         rivals = [c for c in rivals if c.structure.kind in self.kinds]
         structures = [Structure("discontinuous", lags, is_refined=False) for lags in orders[:2]]
-        fit = partial(self.switched, most=min(MAX_MODES, (self.max_hinges or MAX_HINGES) + 1))
+        most = self.n_modes or min(MAX_MODES, (self.max_hinges or MAX_HINGES) + 1)
+        fit = methodcaller(
+            "switched", self.switching | {"n_modes": self.n_modes, "max_modes": most}
+        )
         models = run_jobs(fit, map(self.folds.trainer, structures), self.n_jobs)
         pilot = best(map(self._pilot, structures, models))
-        refined = replace(pilot.structure, is_refined=True)
-        if pilot.size and self.folds.horizon is None:
-            model = self.folds.trainer(refined).refined(pilot.models[0])
-            pilot = best([pilot, self._pilot(refined, model)])
-        if rivals and not (pilot.size and beats(pilot, best(rivals))):
+        if rivals and not pilot.size:
             return []
-        fit = partial(self.switched, most=pilot.size + 1)
-        plain = self._validated(replace(refined, is_refined=False), fit)
-        if self.folds.horizon:
-            return [plain]
-        models = [self.folds.trainer(refined, k).refined(m) for k, m in enumerate(plain.models)]
-        return [plain, self.folds.judged(refined, models)]
+        found = [self._validated(pilot.structure, methodcaller("repartitioned", pilot.models[0]))]
+        if self.folds.horizon is None:
+            refined = replace(pilot.structure, is_refined=True)
+            trainers = (self.folds.trainer(refined, k) for k in self.folds.numbers)
+            models = list(map(Trainer.refined, trainers, found[0].models))
+            found.append(self.folds.judged(refined, models))
+        return [replace(candidate, pilot=pilot) for candidate in found]
 
     def _pilot(self, structure: Structure, model: Dynamics) -> Candidate:
         return self.folds.judged(structure, [model] * len(self.folds.numbers))

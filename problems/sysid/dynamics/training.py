@@ -6,9 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from proxfuse import Array
+from proxfuse import Array, Indices
 
+from ...models.partition import PiecewiseAffine
+from ...models.samples import prepare
+from ...pipeline.labels import memberships_of
+from ...regression.discontinuous import polished
 from ...regression.estimator import PWARegressor
+from ...regression.partition_search import PartitionSearch
 from .growth import add_hinges
 from .model import Dynamics, radius
 from .objective import EXACT, Objective, Target
@@ -72,7 +77,7 @@ class Trainer:
         return Objective(targets, self.directions, _RIDGE / len(self.runs))
 
     def with_prior(self, horizons: tuple[int, ...] = ()) -> Objective:
-        """Return the objective, plus a weak pull towards the linear model under harsh inputs.
+        """Return the objective, plus a weak pull to the linear model under synthetic excitation.
 
         A record says nothing of other inputs, where a flexible model often runs away. The model may
         depart freely from the linear one by about as much as the plant does.
@@ -80,10 +85,10 @@ class Trainer:
         objective = self.objective(horizons)
         if self.horizons == (1,) or not self.has_prior:
             return objective
-        harsh = self.runs.excited(self.rng, _PRIOR_LENGTH, _PRIOR_DRIVES)
-        harsh = replace(harsh, outputs=harsh.simulate(self.linear)[1])
+        synthetic = self.runs.excited(self.rng, _PRIOR_LENGTH, _PRIOR_DRIVES)
+        synthetic = replace(synthetic, outputs=synthetic.simulate(self.linear)[1])
         floor = np.fmin(objective.targets[-1].runs.mean_squares(self.linear), 1) + EXACT
-        prior = Target(harsh, min(_PRIOR_SAMPLES / len(self.runs), 0.5), floor)
+        prior = Target(synthetic, min(_PRIOR_SAMPLES / len(self.runs), 0.5), floor)
         return replace(objective, targets=(*objective.targets, prior))
 
     @cached_property
@@ -102,6 +107,15 @@ class Trainer:
         start = self._stable(self.arx)
         model = self.objective(self.horizons[:-1]).refined(start, project=self._stable)
         return self.objective((*self.horizons, FREE_RUN)).refined(model, project=self._stable)
+
+    def shows_hinges(self) -> bool:
+        """Tell whether one hinge or two lower ARX's one-step errors by more than chance would."""
+        objective, size = replace(self.objective((1,)), ridge=0.0), self.runs.outputs.size
+        # Akaike's penalty for a hinge's parameters, and log N for the choice of its place.
+        penalty = len(self.directions) + np.log(size)
+        models = [self.arx, *(self._added(self.arx, objective, count) for count in (1, 2))]
+        costs = [size / 2 * objective(model) + penalty * model.size for model in models]
+        return min(costs) < costs[0]
 
     def first_hinges(self, count: int) -> Dynamics:
         """Place one hinge or two by simulation error and by one-step error, and keep the better.
@@ -144,21 +158,37 @@ class Trainer:
 
     def switched(self, settings: dict[str, Any]) -> Dynamics:
         """Fit a discontinuous model to the one-step errors, by `PWARegressor`."""
-        lift, turns = np.eye(self.directions.shape[1])[:-1], self.directions[:-1]
-        # A switching variable that is no regressor becomes a feature of its own.
-        lift = np.unique(np.vstack([lift, turns]), axis=0)[::-1]
-        switch_on = np.flatnonzero((lift[:, None] == turns).all(axis=2).any(axis=1)).tolist()
-        regressor = PWARegressor(switch_on=switch_on, random_state=0, **settings)
-        found = regressor.fit(self.runs.regressors @ lift.T, self.runs.outputs).model_
-        laws, scores = found.coef @ lift, found.score_coef @ lift
-        laws[..., -1], scores[:, -1] = found.intercept, found.score_intercept
-        ranked = np.sort(self.runs.regressors @ scores.T, axis=1)
-        band = np.quantile(ranked[:, -1] - ranked[:, -min(2, len(scores))], _BAND_SHARE)
-        return Dynamics.of(laws, scores / (band or 1))
+        lift, switch_on = self._features
+        regressor = PWARegressor(switch_on=switch_on.tolist(), random_state=0, **settings)
+        return self._lifted(regressor.fit(self.runs.regressors @ lift.T, self.runs.outputs).model_)
+
+    def repartitioned(self, start: Dynamics) -> Dynamics:
+        """Fit laws and boundaries afresh, by EM from the modes that ``start`` gives the samples."""
+        (lift, switch_on), regressors = self._features, self.runs.regressors
+        samples, coordinates = prepare(regressors @ lift.T, self.runs.outputs, switch_on, False)
+        found = PartitionSearch(samples).refine(memberships_of(start.cell_of(regressors[:, :-1])))
+        found = polished(samples, found)
+        scaled = coordinates.scaled_map(found.laws.coef, found.gate)
+        return self._lifted(scaled.unscaled(coordinates.features, coordinates.outputs))
 
     def refined(self, model: Dynamics) -> Dynamics:
         """Refine a model on short runs, where even an unstable one is finite, and then on all."""
         return self.objective().refined(self.objective(self.horizons[:-1]).refined(model))
+
+    @cached_property
+    def _features(self) -> tuple[Array, Indices]:
+        """Rows that make the regressors and the switching variables, and the numbers of those."""
+        turns = self.directions[:-1]
+        lift = np.unique(np.vstack([np.eye(turns.shape[1])[:-1], turns]), axis=0)[::-1]
+        return lift, np.flatnonzero((lift[:, None] == turns).all(axis=2).any(axis=1))
+
+    def _lifted(self, found: PiecewiseAffine) -> Dynamics:
+        """Turn a map of the features into one of the regressors."""
+        laws, scores = found.coef @ self._features[0], found.score_coef @ self._features[0]
+        laws[..., -1], scores[:, -1] = found.intercept, found.score_intercept
+        ranked = np.sort(self.runs.regressors @ scores.T, axis=1)
+        band = np.quantile(ranked[:, -1] - ranked[:, -min(2, len(scores))], _BAND_SHARE)
+        return Dynamics.of(laws, scores / (band or 1))
 
     def _added(self, model: Dynamics, objective: Objective, count: int) -> Dynamics:
         normals = self.normals

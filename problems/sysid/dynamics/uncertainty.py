@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from proxfuse import Array, Indices
+from proxfuse import Array, Indices, compiled
 
 from .folds import Candidate, Folds
 from .model import Dynamics
@@ -20,6 +20,8 @@ _RANK_TOLERANCE = 1e-12
 # Held-out errors are tabulated at these horizons and in a free run, and at these levels.
 _HORIZONS = (1, 2, 4, 8, 16, 32)
 _LEVELS = (*np.linspace(0, 0.95, 20), 0.975, 0.99, 1.0)
+# A miss widens the later one-step intervals by about this share.
+_RATE = 0.1
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,24 @@ class ErrorQuantiles:
             for own in self.quantiles.transpose(2, 0, 1)
         ]
         return np.column_stack([np.interp(steps, self.horizons, widths) for widths in by_output])
+
+
+@compiled
+def adapted_widths(widths: Array, errors: Array, horizon: int, level: float) -> Array:
+    """Scale the widths by exp(rate·Σ (miss − (1 − level))), over the errors known ``horizon`` ago.
+
+    This is adaptive conformal inference (Gibbs and Candès, 2021). It holds the coverage in the long
+    run, also where the noise differs from the training record's.
+    """
+    widths, rate = widths.copy(), _RATE / np.sqrt(horizon)
+    for output in range(widths.shape[1]):
+        excess = 0.0
+        for t in range(horizon, len(widths)):
+            error, width = abs(errors[t - horizon, output]), widths[t - horizon, output]
+            if np.isfinite(error):
+                excess += (error > width) - (1 - level)
+            widths[t, output] *= np.exp(rate * excess)
+    return widths
 
 
 @np.errstate(all="ignore")

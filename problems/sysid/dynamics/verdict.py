@@ -7,10 +7,10 @@ from typing import Self
 import numpy as np
 
 from ..delays import MAX_DELAY_SHARE
-from ..lags import Lags
+from ..lags import Lags, brief
 from ..orders import ORDERS
 from ..records import Records
-from .fitting import GOOD, USELESS, Fit
+from .fitting import GOOD, USELESS, Selection
 from .model import radius
 from .residuals import SIGNIFICANCE, independence, residuals_of, whiteness
 from .runs import Runs
@@ -80,7 +80,7 @@ class Verdict:
     warnings: tuple[str, ...]
 
     @classmethod
-    def of(cls, fit: Fit, records: Records, grid: Sequence[Lags]) -> Self:
+    def of(cls, fit: Selection, records: Records, grid: Sequence[Lags]) -> Self:
         """Judge a fit to scaled records, whose search could choose among ``grid``."""
         lags, table = fit.structure.lags, np.nan_to_num(records.table)
         samples, (outputs, inputs) = records.usable(lags), np.hsplit(table, [len(lags.outputs)])
@@ -113,7 +113,7 @@ class Verdict:
         return "\n".join([*lines, *(f"Warning: {warning}" for warning in self.warnings)])
 
 
-def scores(fit: Fit) -> tuple[CandidateScore, ...]:
+def scores(fit: Selection) -> tuple[CandidateScore, ...]:
     """Keep what a user may want to know of the candidates, the least costly first."""
     return tuple(
         CandidateScore(
@@ -124,12 +124,7 @@ def scores(fit: Fit) -> tuple[CandidateScore, ...]:
     )
 
 
-def brief(orders: tuple[int, ...]) -> int | tuple[int, ...]:
-    """Return one number if all the inputs share it."""
-    return orders[0] if len(set(orders)) == 1 else orders
-
-
-def _failures(fit: Fit, records: Records) -> Iterator[str]:
+def _failures(fit: Selection, records: Records) -> Iterator[str]:
     """Warn unless the fit is good, in free runs or on a plant that has no useful free run."""
     held_out, is_short = fit.winner.fit, bool(records.inputs and fit.search.folds.horizon)
     is_stable = radius(fit.model.laws[0], fit.structure.lags.n_fed) < 1
@@ -139,7 +134,7 @@ def _failures(fit: Fit, records: Records) -> Iterator[str]:
         yield f"The inputs explain little, so the model predicts but cannot simulate. {_REMEDIES}"
 
 
-def _limits(fit: Fit, records: Records, grid: Sequence[Lags]) -> Iterator[str]:
+def _limits(fit: Selection, records: Records, grid: Sequence[Lags]) -> Iterator[str]:
     search, winner, lags = fit.search, fit.winner, fit.structure.lags
     if search.n_modes is None and fit.model.size + 1 == len(fit.model.scores) == MAX_MODES:
         yield f"The search stopped at its limit of {MAX_MODES} modes. For more, give n_modes."

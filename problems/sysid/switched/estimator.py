@@ -14,6 +14,7 @@ from proxfuse import Array, Engine, Indices
 
 from ...parallel import one_blas_thread
 from ...pipeline.markov import filter_modes, smooth_modes
+from ..lags import brief
 from ..orders import possible_lags
 from ..records import Records
 from ..signals import experiments
@@ -145,7 +146,7 @@ class SwitchedARX(BaseEstimator):
         self.intercept_, self.noise_ = intercept.reshape(shape), noise.reshape(shape)
         self.n_modes_, self.labels_ = fit.count, _likeliest(self._probabilities(records, True))
         self.na_, self.max_lag_ = lags.na, lags.longest
-        self.nb_, self.nk_ = (v[0] if len(set(v)) == 1 else v for v in (lags.nb, lags.nk))
+        self.nb_, self.nk_ = brief(lags.nb), brief(lags.nk)
         self.input_names_, self.output_names_ = list(lags.inputs), list(lags.outputs)
         self.regressor_names_, self.dt_, self.notes_ = lags.names, records.dt, list(records.notes)
         return self

@@ -66,12 +66,13 @@ def test_predictions_map_over_dask_chunks():
         np.testing.assert_array_equal(method(lazy).compute(), method(X))
 
 
-def test_jobs_on_threads_and_on_a_dask_cluster_give_the_same_model():
+def test_jobs_give_the_same_model():
     expected = PWARegressor().fit(X, Y).coef_
     np.testing.assert_array_equal(PWARegressor(n_jobs=2).fit(X, Y).coef_, expected)
     distributed = pytest.importorskip("distributed")
+    settings = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
     with (
-        distributed.Client(n_workers=2, threads_per_worker=1, dashboard_address=None),
+        distributed.Client(processes=False, n_workers=2, **settings),
         joblib.parallel_config(backend="dask"),
     ):
         np.testing.assert_array_equal(PWARegressor(n_jobs=2).fit(X, Y).coef_, expected)

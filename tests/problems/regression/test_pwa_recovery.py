@@ -265,3 +265,15 @@ def test_kmeans_start_goes_through_the_same_refinement():
     model = PWARegressor(init="kmeans").fit(THREE.X, THREE.y)
     assert model.path_ is None
     assert mode_error(model) < 0.03
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_slope_that_a_mode_cannot_see_stays_small(seed):
+    rng = np.random.default_rng(seed)
+    x, first = rng.uniform(-1, 1, (2, 400))
+    x += 0.3 * np.sign(x)
+    second = first + (x < 0) * rng.normal(0, 0.1, 400)  # The two are equal wherever x > 0.
+    y = 3.0 * (x > 0) + first + rng.normal(0, 0.05, 400)
+    model = PWARegressor(switch_on=[0]).fit(np.column_stack([x, first, second]), y)
+    assert model.n_modes_ == 2
+    assert np.abs(model.coef_).max() < 3

@@ -13,9 +13,8 @@ from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from proxfuse.problems import PWARX
+from proxfuse.problems import PWARX, DivergenceWarning, ExtrapolationWarning, FitWarning
 from proxfuse.problems.datasets import make_three_modes
-from proxfuse.problems.sysid.dynamics.identified import DivergenceWarning, ExtrapolationWarning
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -95,7 +94,8 @@ def test_pickle_pipeline_and_grid_search(models):
     assert (pickle.loads(pickle.dumps(model)).predict(U, Y) == model.predict(U, Y)).all()
     pipeline = make_pipeline(StandardScaler(), PWARX(1, 1, n_modes=1))
     search = GridSearchCV(pipeline, {"pwarx__nk": [0, 1, 2]}, cv=TimeSeriesSplit(2))
-    assert search.fit(U[:, None], Y).best_params_ == {"pwarx__nk": 1}
+    with pytest.warns(FitWarning):  # The wrong delays explain little.
+        assert search.fit(U[:, None], Y).best_params_ == {"pwarx__nk": 1}
     with pytest.raises(NotFittedError):
         PWARX().simulate(U, Y[:1])
 

@@ -115,7 +115,7 @@ def test_several_inputs_and_outputs_with_their_own_delays():
 @pytest.mark.parametrize("noise_filter", [[1], [1, -0.8]], ids=["output", "equation"])
 def test_standard_errors_match_the_scatter_between_records(noise_filter):
     laws, errors = [], []
-    for seed in range(30):
+    for seed in range(80):
         u, noise = np.random.default_rng(seed).normal(size=(2, 500))
         y = lfilter([0, 1], [1, -0.8], u) + lfilter([0.5], noise_filter, noise) + 5
         mode = PWARX(1, 1, n_modes=1, n_folds=2).fit(u, y).summary().modes[0]
@@ -146,8 +146,9 @@ def test_an_unstable_plant_under_feedback_keeps_its_pole(pole, noise):
 
 
 @pytest.mark.parametrize("pole", [0.999, 1.0, 1.002])
-def test_a_linear_plant_near_an_integrator_gets_one_mode(pole):
-    u, noise = np.random.default_rng(3).normal(size=(2, 500))
+@pytest.mark.parametrize("seed", range(4))
+def test_a_linear_plant_near_an_integrator_gets_one_mode(seed, pole):
+    u, noise = np.random.default_rng(seed).normal(size=(2, 500))
     assert PWARX(1, 1).fit(u, lfilter([0, 1], [1, -pole], u + 0.02 * noise)).n_modes_ == 1
 
 
@@ -163,9 +164,22 @@ def test_a_limit_cycle_without_an_input_keeps_its_amplitude():
     assert model.simulate(2000, y[:2])[500:].std() == pytest.approx(y[100:].std(), rel=0.1)
 
 
-@pytest.mark.parametrize("seed", [4])
-def test_a_river_model_stays_bounded_in_drought_and_flood(seed):
-    rng = np.random.default_rng(seed)
+def test_a_thermostat_keeps_cycling_under_steps_that_some_modes_never_saw():
+    def room(seed):
+        rng = np.random.default_rng(seed)
+        outside, level, is_on = np.repeat(rng.uniform(2, 14, 6), 100), np.full(600, 20.0), False
+        for t in range(1, 600):
+            level[t] = level[t - 1] + 0.02 * (outside[t - 1] - level[t - 1]) + 0.5 * is_on
+            is_on = level[t] < 19 or (is_on and level[t] <= 21)
+        return outside, level + rng.normal(0, 0.02, 600)
+
+    model, (u, y) = PWARX(2, 2, n_folds=3).fit(*room(2)), room(3)
+    assert model.kind_ == "discontinuous"
+    assert model.simulate(u, y[:2]).std() == pytest.approx(y.std(), rel=0.2)
+
+
+def test_a_river_model_stays_bounded_in_drought_and_flood():
+    rng = np.random.default_rng(4)
     rain, store, flow = rng.exponential(size=500) * (rng.random(500) < 0.3), 0.0, np.zeros(500)
     for t in range(1, 500):
         store = 0.97 * store + 0.1 * rain[t - 1]

@@ -34,6 +34,17 @@ def test_intervals_cover_their_level_on_new_data(horizon):
         assert np.mean((low <= y) & (y <= high)) == pytest.approx(level, abs=0.04)
 
 
+@pytest.mark.parametrize("horizon", [1, 5])
+@pytest.mark.parametrize("factor", [0.4, 3])
+def test_intervals_follow_noise_that_differs_from_the_training_records(horizon, factor):
+    model, (u, y) = PWARX(1, 1, n_modes=1).fit(*linear(1)), linear(2)
+    u, y = factor * u, factor * y
+    low, high = model.predict_interval(u, y, horizon)
+    assert np.mean((low <= y) & (y <= high)) == pytest.approx(0.9, abs=0.03)
+    changed = model.predict_interval(u, y + (np.arange(len(y)) >= 700), horizon)[1]
+    assert (changed == high)[: 700 + horizon].all()
+
+
 def test_hinges_are_shown_beside_arx_and_by_their_number():
     u = np.random.default_rng(0).normal(size=400)
     model = PWARX(1, 1, n_folds=3, max_hinges=4).fit(u, lfilter([0, 1], [1, -0.6], np.tanh(2 * u)))

@@ -96,6 +96,15 @@ def test_pulses_and_their_responses_are_not_spikes(delay, pole):
     assert Records.read(u, y).cleaned().notes == ()
 
 
+def test_a_spike_is_found_on_a_steep_slope_and_the_edge_of_a_gap_is_none():
+    u, y = plant(hold=30).to_numpy().T.copy()
+    u[200:230], u[400:430] = 4, 4
+    y = lfilter([0, 0.2], [1, -0.8], u) + np.random.default_rng(0).normal(0, 0.01, N)
+    y[202] -= 5
+    y[404:460] = np.nan
+    assert rejected(u, y) == [[202, *range(404, 460)], []]
+
+
 def test_levels_that_look_like_codes_are_kept_within_the_range():
     u = np.repeat(np.random.default_rng(0).choice([0, 500, 999], N // 10), 10)
     assert Records.read(u, np.rint(lfilter([0, 0.5], [1, -0.5], u))).cleaned().notes == ()
