@@ -274,6 +274,6 @@ def test_a_slope_that_a_mode_cannot_see_stays_small(seed):
     x += 0.3 * np.sign(x)
     second = first + (x < 0) * rng.normal(0, 0.1, 400)  # The two are equal wherever x > 0.
     y = 3.0 * (x > 0) + first + rng.normal(0, 0.05, 400)
-    model = PWARegressor(switch_on=[0]).fit(np.column_stack([x, first, second]), y)
+    model = PWARegressor(switch_on=[0], init="kmeans").fit(np.c_[x, first, second], y)
     assert model.n_modes_ == 2
     assert np.abs(model.coef_).max() < 3
