@@ -16,6 +16,7 @@ import cvxpy as cp
 import numpy as np
 
 import proxfuse as pf
+from proxfuse.solvers.stopping import optimality
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from hard_cases import HARD_FAMILIES, HELD_OUT_FAMILIES, Hard
@@ -67,12 +68,15 @@ def main():
     parser.add_argument("--first", type=int, default=0, help="number of the first draw")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--held-out", action="store_true", help="draw those families too")
+    parser.add_argument("--as-large", action="store_true", help="stop as large problems do")
     parser.add_argument("--families", nargs="*")
     parser.add_argument("--solvers", nargs="*", default=list(SOLVERS), choices=list(SOLVERS))
     parser.add_argument("--max-iter", type=int, default=300, help="ten times this for the default")
     options, counts, worst = parser.parse_args(), defaultdict(Counter), defaultdict(float)
     every = [*FAMILIES, *HARD_FAMILIES, *(HELD_OUT_FAMILIES if options.held_out else ())]
     warnings.simplefilter("ignore")
+    if options.as_large:
+        optimality._SMALL = 0
     for number in range(options.first, options.first + options.problems):
         try:
             family, case, tol, start = draw(
@@ -88,7 +92,7 @@ def main():
             )
             counts[name][kind or "unsolvable"] += 1
             counts[name]["converged" if kind else "diagnosed"] += status == case.status
-            counts[name]["proved"] += result.converged and result.proved
+            counts[name]["proved"] += bool(result.converged and result.proved)
             counts[name]["false"] += bool(is_false)
             worst[name] = np.fmax(worst[name], error)
             if is_false or (name == "default" and status != case.status):

@@ -1,7 +1,10 @@
 from .arrays import Array as Array
 from .arrays import Indices as Indices
 from .arrays import finite_array as finite_array
+from .arrays import flat as flat
+from .arrays import largest_share as largest_share
 from .arrays import non_negative as non_negative
+from .arrays import per_entry as per_entry
 from .graphs.builders import kernel_graph as kernel_graph
 from .graphs.builders import knn_graph as knn_graph
 from .graphs.builders import radius_graph as radius_graph
@@ -27,6 +30,7 @@ from .losses.quantile import Quantile as Quantile
 from .operators.base import Operator as Operator
 from .operators.check import check_operator as check_operator
 from .operators.differences import Differences as Differences
+from .operators.foreign import OperatorLike as OperatorLike
 from .operators.rowwise import Rowwise as Rowwise
 from .problem import Block as Block
 from .problem import BlockProblem as BlockProblem

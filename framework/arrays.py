@@ -96,7 +96,13 @@ def indices(values: ArrayLike, name: str, size: int | None = None) -> Indices:
 
 
 def flat(x: ArrayLike) -> Array:
-    """View ``x`` as the contiguous float64 vector that kernels take, copying only if needed."""
+    """View ``x`` as the contiguous float64 vector that kernels take, copying only if needed.
+
+    Examples
+    --------
+    >>> flat([[1, 2], [3, 4]])
+    array([1., 2., 3., 4.])
+    """
     array = np.asarray(x)
     if array.dtype.kind == "c":
         raise ValueError("By itself this takes real numbers. Use a Problem for complex ones.")
@@ -135,8 +141,25 @@ def broadcast(values: Array, shape: tuple[int, ...], name: str) -> Array:
 
 
 def per_entry(values: Array, size: int) -> Array:
-    """Repeat a value for each equal slice over ``size`` entries. A lone value stays alone."""
+    """Repeat a value for each equal slice over ``size`` entries. A lone value stays alone.
+
+    Examples
+    --------
+    >>> per_entry(np.array([1.0, 2.0]), 4)
+    array([1., 1., 2., 2.])
+    """
     return values if len(values) in (1, size) else values.repeat(size // len(values))
+
+
+def largest_share(values: Array, limits: Array) -> float:
+    """Return the largest value over its limit, among the entries whose limit is positive.
+
+    Examples
+    --------
+    >>> largest_share(np.array([1.0, 3.0, 9.0]), np.array([2.0, 2.0, 0.0]))
+    1.5
+    """
+    return float((values / np.where(limits > 0, limits, np.inf)).max(initial=0))
 
 
 def digest(*arrays: Array) -> bytes:

@@ -83,5 +83,12 @@ def test_problems_use_only_the_public_names_of_the_framework():
     assert used <= set(proxfuse.__all__)
 
 
+def test_the_named_losses_need_only_public_names():
+    losses = [f"proxfuse.losses.{name}" for name in ("poisson", "multinomial", "quantile", "hinge")]
+    used = {name for module, name in IMPORTS if module in losses and name.startswith("proxfuse.")}
+    names = {name.rpartition(".")[2] for name in used}
+    assert names - set(proxfuse.__all__) == {"signs"}  # Hinge reads its labels as Logistic does.
+
+
 def test_the_folders_are_never_imported_by_their_own_names():
     assert [pair for pair in IMPORTS if pair[1].split(".")[0] in PACKAGES] == []

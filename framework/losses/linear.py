@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..arrays import Array, finite_array, flat, inner, per_entry
-from ..prox.base import ROUNDING
 from ..prox.smooth import Smooth
 
 
@@ -60,4 +59,6 @@ class Linear(Smooth):
 
     def conjugate(self, y: Array) -> float:
         """Return zero at c, and infinity elsewhere."""
-        return 0.0 if (np.abs(y - self.costs) <= ROUNDING * np.abs(self.costs)).all() else np.inf
+        return (
+            0.0 if (np.abs(y - self.costs) <= self.rounding * np.abs(self.costs)).all() else np.inf
+        )

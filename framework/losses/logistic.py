@@ -4,10 +4,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import entr, expit
 
-from ..arrays import Array, flat
+from ..arrays import Array, flat, largest_share
 from ..operators.foreign import OperatorLike
-from ..prox.base import ROUNDING
-from ..prox.misfits import Misfit, largest_share
+from ..prox.misfits import Misfit
 from ..threads import compiled, in_chunks
 from .base import DataFit
 
@@ -70,7 +69,7 @@ class LogisticMisfit(Misfit):
     def conjugate(self, y: Array) -> float:
         """Return the negative entropy of the probabilities −y·target / w."""
         slopes = self.unweighted(y)
-        if slopes is None or np.abs(self.targets * slopes + 0.5).max() > 0.5 + ROUNDING:
+        if slopes is None or np.abs(self.targets * slopes + 0.5).max() > 0.5 + self.rounding:
             return np.inf
         wrong = (-self.targets * slopes).clip(0, 1)
         return -self.total(entr(wrong) + entr(1 - wrong))

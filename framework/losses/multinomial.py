@@ -4,10 +4,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import entr, log_softmax, softmax, wrightomega
 
-from ..arrays import Array, flat
+from ..arrays import Array, flat, largest_share
 from ..operators.foreign import OperatorLike
-from ..prox.base import ROUNDING, Prox
-from ..prox.misfits import Misfit, largest_share
+from ..prox.base import Prox
+from ..prox.misfits import Misfit
 from .base import DataFit
 
 _NEWTON_STEPS = 50
@@ -107,10 +107,12 @@ class MultinomialMisfit(Misfit):
     def conjugate(self, y: Array) -> float:
         """Return the negative entropy of target + y / w, if each of its rows is a distribution."""
         slopes = self.unweighted(y)
-        if slopes is None or np.abs(self._rows(slopes).sum(axis=1)).max() > ROUNDING:
+        if slopes is None or np.abs(self._rows(slopes).sum(axis=1)).max() > self.rounding:
             return np.inf
         chances = self.targets + slopes
-        return np.inf if chances.min() < -ROUNDING else -self.total(entr(np.maximum(chances, 0)))
+        return (
+            np.inf if chances.min() < -self.rounding else -self.total(entr(np.maximum(chances, 0)))
+        )
 
     def gauge(self, y: Array) -> float:
         """Return the least factor that keeps those probabilities from being negative."""

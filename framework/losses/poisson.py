@@ -4,10 +4,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import entr, wrightomega
 
-from ..arrays import Array, flat
+from ..arrays import Array, flat, largest_share
 from ..operators.foreign import OperatorLike
-from ..prox.base import ROUNDING
-from ..prox.misfits import Misfit, largest_share
+from ..prox.misfits import Misfit
 from .base import DataFit
 
 
@@ -62,7 +61,7 @@ class PoissonMisfit(Misfit):
     def conjugate(self, y: Array) -> float:
         """Return Σ w·(μ·log μ − μ) for the means μ = target + y / w."""
         slopes = self.unweighted(y)
-        if slopes is None or (self.targets + slopes).min() < -ROUNDING * np.abs(slopes).max():
+        if slopes is None or (self.targets + slopes).min() < -self.rounding * np.abs(slopes).max():
             return np.inf
         means = np.maximum(self.targets + slopes, 0)
         return -self.total(entr(means) + means)

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy.linalg import orth
 
 from ..arrays import Array, finite_array, flat, norm
-from .base import ROUNDING, Constraint
+from .base import Constraint
 
 
 class AffineSet(Constraint):
@@ -55,7 +55,7 @@ class AffineSet(Constraint):
 
     def conjugate(self, y: Array) -> float:
         """Return ⟨y, x⟩ for any x of the set if y is normal to it, and otherwise infinity."""
-        if norm(self.tangent(y)) > ROUNDING * norm(y):
+        if norm(self.tangent(y)) > self.rounding * norm(y):
             return np.inf
         return float((y.reshape(-1, len(self.anchor)) @ self.anchor).sum())
 

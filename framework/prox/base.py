@@ -6,9 +6,6 @@ from numpy.typing import ArrayLike
 
 from ..arrays import Array, flat, norm
 
-ROUNDING = 1e-12
-"""The relative error by which a dual may lie outside the domain of a conjugate."""
-
 
 class Prox(pyproximal.ProxOperator):
     """A pyproximal operator on flat arrays, which may know more about its own structure.
@@ -32,6 +29,8 @@ class Prox(pyproximal.ProxOperator):
     """Whether the function is zero on a set and infinite outside it."""
     n_rows = 1
     """The function is a sum over this many equal slices, each of which may have its own step."""
+    rounding = 1e-12
+    """The relative error by which a dual may lie outside the domain of `conjugate`."""
 
     def for_shape(self, shape: tuple[int, ...]) -> "Prox":
         """Return the function as it acts on an array of this shape, or refuse the shape."""

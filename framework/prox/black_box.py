@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from ..arrays import Array, flat, inner, norm, per_entry, ratio
 from ..rows import row_norms
-from .base import ROUNDING, Constraint, Prox
+from .base import Constraint, Prox
 from .check import SCALES, check_prox, is_projection
 from .group_norm import kink_stiffness
 
@@ -112,7 +112,7 @@ class Foreign(Prox):
         for tau in step * 10.0 ** np.arange(18, -19, -3):
             moves = row_norms(x - self._prox(x, tau), width)
             found = np.isnan(slopes) & (moves <= 0.01 * lengths)
-            slopes[found] = (moves * (moves > ROUNDING * lengths) / tau)[found]
+            slopes[found] = (moves * (moves > self.rounding * lengths) / tau)[found]
             if not np.isnan(slopes).any():
                 break
         return np.where(np.isnan(slopes), moves / tau, slopes)
@@ -148,7 +148,9 @@ class Foreign(Prox):
         """For a homogeneous function, return zero if the prox takes y to zero, or else infinity."""
         if not self.homogeneous:
             return None
-        return 0.0 if np.abs(self._prox(y, 1.0)).max() <= ROUNDING * np.abs(y).max() else np.inf
+        return (
+            0.0 if np.abs(self._prox(y, 1.0)).max() <= self.rounding * np.abs(y).max() else np.inf
+        )
 
     def gauge(self, y: Array) -> float:
         """Return the largest ⟨y, z⟩ / g(z) of a homogeneous function, by Dinkelbach's method."""

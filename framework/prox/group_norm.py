@@ -9,8 +9,18 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.typing import ArrayLike
 
-from ..arrays import Array, Indices, broadcast, flat, indices, inner, non_negative, per_entry
-from .base import ROUNDING, Prox
+from ..arrays import (
+    Array,
+    Indices,
+    broadcast,
+    flat,
+    indices,
+    inner,
+    largest_share,
+    non_negative,
+    per_entry,
+)
+from .base import Prox
 
 # A norm curves by w / ‖z‖ across z and not at all along it, so the penalty lies in between.
 _SLACKENING = 8
@@ -143,15 +153,13 @@ class GroupNorm(Prox):
         duals = self.dual_norms(self._rows(y)) if y.size else y
         if duals is None:
             return None
-        slack = ROUNDING * np.where(self.weights > 0, self.weights, duals.max(initial=0))
+        slack = self.rounding * np.where(self.weights > 0, self.weights, duals.max(initial=0))
         return 0.0 if (duals <= self.weights + slack).all() else np.inf
 
     def gauge(self, y: Array) -> float:
         """Return the largest dual norm over its weight, among the groups that have one."""
-        duals, weighted = self.dual_norms(self._rows(y)) if y.size else y, self.weights > 0
-        if duals is None:
-            return 0.0
-        return float((duals[weighted] / self.weights[weighted]).max(initial=0))
+        duals = self.dual_norms(self._rows(y)) if y.size else y
+        return 0.0 if duals is None else largest_share(duals, self.weights)
 
     def _rows(self, x: Array) -> Array:
         if x.size % self.n_rows:
@@ -253,7 +261,7 @@ class Grouped(Prox):
 
     def conjugate(self, y: Array) -> float | None:
         """Return the sum of the blocks' conjugates, if y is zero outside the groups."""
-        if np.abs(y[self.free]).max(initial=0) > ROUNDING * np.abs(y).max():
+        if np.abs(y[self.free]).max(initial=0) > self.rounding * np.abs(y).max():
             return np.inf
         values = [norm.conjugate(y.take(members.ravel())) for members, norm in self.blocks]
         return None if None in values else float(np.sum(np.array(values)))

@@ -5,8 +5,17 @@ from math import prod
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..arrays import Array, broadcast, finite_array, flat, inner, non_negative, per_entry
-from .base import ROUNDING, Prox
+from ..arrays import (
+    Array,
+    broadcast,
+    finite_array,
+    flat,
+    inner,
+    largest_share,
+    non_negative,
+    per_entry,
+)
+from .base import Prox
 from .smooth import Smooth
 
 
@@ -71,7 +80,7 @@ class Misfit(Smooth):
         """Return y / w, or None if y is not zero where w is: (w·ℓ)*(y) = w·ℓ*(y / w)."""
         if self.weights.all():
             return np.asarray(y / self.weights)
-        if np.abs(y * (self.weights == 0)).max() > ROUNDING * np.abs(y).max():
+        if np.abs(y * (self.weights == 0)).max() > self.rounding * np.abs(y).max():
             return None
         return np.asarray(y / np.where(self.weights > 0, self.weights, np.inf))
 
@@ -153,15 +162,10 @@ class HuberMisfit(Misfit):
     def conjugate(self, y: Array) -> float:
         """Return the conjugate of the squares, where no slope is beyond 2δ."""
         slopes = self.unweighted(y)
-        if slopes is None or self.gauge(y) > 1 + ROUNDING:
+        if slopes is None or self.gauge(y) > 1 + self.rounding:
             return np.inf
         return self.total(slopes * (self.targets + slopes / 4))
 
     def gauge(self, y: Array) -> float:
         """Return the largest slope over 2δ."""
         return largest_share(np.abs(y), 2 * self.delta * self.weights)
-
-
-def largest_share(values: Array, limits: Array) -> float:
-    """Return the largest value over its limit, among the entries whose limit is positive."""
-    return float((values / np.where(limits > 0, limits, np.inf)).max(initial=0))

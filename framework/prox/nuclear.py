@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..arrays import Array, finite_array, flat, non_negative, norm
-from .base import ROUNDING, Prox
+from .base import Prox
 
 # From this size on, so many steps on a twelfth of the columns cost less than all the eigenvectors.
 _PARTIAL_SIZE, _PARTIAL_STEPS, _PARTIAL_SHARE = 150, 10, 12
@@ -73,7 +73,7 @@ class Nuclear(Prox):
 
     def conjugate(self, y: Array) -> float:
         """Return ⟨y, centre⟩ if the spectral norm of y is within the weight, or else infinity."""
-        if self._spectral_norm(y) > self.weight * (1 + ROUNDING):
+        if self._spectral_norm(y) > self.weight * (1 + self.rounding):
             return np.inf
         return float(np.sum(y.reshape(self.shape) * self.centre))
 

@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..arrays import Array, finite_array, flat, inner, per_entry
-from .base import ROUNDING, Prox
+from ..arrays import Array, finite_array, flat, inner, largest_share, per_entry
+from .base import Prox
 from .group_norm import kink_stiffness
-from .misfits import check_predictions, largest_share
+from .misfits import check_predictions
 
 
 class PiecewiseLinear(Prox):
@@ -60,7 +60,7 @@ class PiecewiseLinear(Prox):
 
     def conjugate(self, y: Array) -> float:
         """Return ⟨y, centre⟩ if y lies between the slopes, and otherwise infinity."""
-        slack = ROUNDING * np.abs(y).max()
+        slack = self.rounding * np.abs(y).max()
         inside = (self.lower - slack <= y).all() and (y <= self.upper + slack).all()
         return inner(y, np.broadcast_to(self.centre, y.shape)) if inside else np.inf
 

@@ -164,16 +164,14 @@ def _run(
 
     log = np.array(history)
     return Result(
-        x=problem.unflatten(verdict.x + 0.0)
-        if isinstance(problem, Problem)
-        else verdict.x,  # Adding zero clears −0.
+        x=problem.unflatten(verdict.x) if isinstance(problem, Problem) else verdict.x,
         status=status,
         n_iter=n_iter,
         splits=tuple(state.splits),
         duals=tuple(state.duals),
         history={"iteration": log[:, 0].astype(int)} | dict(zip(_MEASURES, log.T[1:], strict=True)),
         memory=state.memory,
-        proved=verdict.proved,
+        proved=bool(verdict.proved),
         involved=involved,
         **{name: float(getattr(verdict, name)) for name in _MEASURES},
     )
