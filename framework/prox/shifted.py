@@ -1,10 +1,13 @@
 """A function of z − b."""
 
+from copy import copy
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..arrays import Array, flat, inner
 from .base import Prox
+from .box import Box
 from .smooth import Smooth
 
 
@@ -69,8 +72,12 @@ class ShiftedSmooth(Shifted, Smooth):
         return self.function.curvature(z - self.offset)
 
 
-def shifted(function: Prox, offset: Array) -> Shifted:
-    """Shift a function, which stays `Smooth` if it was."""
+def shifted(function: Prox, offset: Array) -> Prox:
+    """Shift a function. It stays `Smooth` if it was, and a `Box` moves, so no dual is rounded."""
+    if type(function) is Box:
+        function = copy(function)
+        function.lower, function.upper = function.lower + offset, function.upper + offset
+        return function
     if isinstance(function, Smooth):
         return ShiftedSmooth(function, offset)
     return Shifted(function, offset)
