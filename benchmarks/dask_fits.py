@@ -2,8 +2,9 @@
 
 python benchmarks/dask_fits.py [CASE ...] [--size TIMES] [--kill]
 
-Each chunk is drawn anew whenever it is read, so the table is stored nowhere. The cluster has two
-worker processes of one thread, and listens on the loopback address only.
+Each chunk is drawn anew whenever it is read, so the table is stored nowhere; only the case
+`commands` writes it, as a Parquet folder. The cluster has two worker processes of one thread, and
+listens on the loopback address only.
 """
 
 import argparse
@@ -11,10 +12,15 @@ import os
 import signal
 import threading
 import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import dask
 import dask.array as da
 import numpy as np
+import pandas as pd
+from commands import PROXFUSE
+from commands import measure as run_command
 from distributed import Client
 from pursuit import peak_bytes
 from scipy.optimize import linear_sum_assignment
@@ -133,24 +139,31 @@ def usage():
     return time.process_time(), peak_bytes()
 
 
+def spent(client):
+    """Return the CPU seconds of this process and the workers, and a worker's peak bytes."""
+    cpu, peaks = zip(*client.run(usage).values(), strict=True)
+    return time.process_time() + sum(cpu), max(peaks)
+
+
+def chunks(case, size):
+    """Return the seeds of the chunks, and the rows in each."""
+    count = int(size * N_WORKERS * WORKER_BYTES / CHUNK_BYTES)
+    return range(count), int(CHUNK_BYTES / 8 / case.width)
+
+
 def measure(name, client, size, kill):
     case, blank = CASES[name](), CASES[name]()
-    n_rows = int(CHUNK_BYTES / 8 / case.width)
-    seeds = range(int(size * N_WORKERS * WORKER_BYTES / CHUNK_BYTES))
+    seeds, n_rows = chunks(case, size)
     parts = (dask.delayed(chunk)(blank, seed, n_rows) for seed in seeds)
     table = da.concatenate([da.from_delayed(part, (n_rows, case.width), float) for part in parts])
 
     def result(model):
         return case.report(model, *scored(blank, model, seeds, n_rows))
 
-    def spent():
-        cpu, peaks = zip(*client.run(usage).values(), strict=True)
-        return time.process_time() + sum(cpu), max(peaks)
-
-    start, began = spent()[0], time.perf_counter()
+    start, began = spent(client)[0], time.perf_counter()
     model = case.fit(table)
-    fitted, wall = spent()[0], time.perf_counter() - began
-    first, (done, peak) = result(model), spent()
+    fitted, wall = spent(client)[0], time.perf_counter() - began
+    first, (done, peak) = result(model), spent(client)
     print(f"{name}, {len(table):,} rows, {table.nbytes / 1e9:.1f} GB: {first}")
     print(f"  CPU {fitted - start:.0f} s to fit, {done - fitted:.0f} s to apply")
     print(f"  a worker's peak memory {peak / 1e6:.0f} MB", flush=True)
@@ -165,6 +178,50 @@ def measure(name, client, size, kill):
     print(f"  its first {len(rows):,} rows in memory: {result(case.fit(rows))}", flush=True)
 
 
+def write_part(case, seed, n_rows, folder):
+    table = pd.DataFrame(chunk(case, seed, n_rows)).add_prefix("x")
+    table.to_parquet(folder / f"{seed:05}.parquet", compression=None, use_dictionary=False)
+
+
+def written_scores(case, seed, n_rows, folder):
+    """Score one part of the tables that a command wrote."""
+    _, labels, clean = case.draw(seed, n_rows)
+    part, counts = f"part.{seed * n_rows:012}.parquet", np.zeros((case.count, 64))
+    np.add.at(counts, (labels, pd.read_parquet(folder / "labels.parquet" / part)["label"]), 1)
+    cleaned = folder / "cleaned.parquet" / part
+    return counts, np.sum((pd.read_parquet(cleaned).to_numpy() - clean) ** 2)
+
+
+def measure_commands(client, size):
+    """Run `pursue` on the cluster, and `predict` with its model on Dask's local scheduler."""
+    case = CASES["pursuit"]()
+    seeds, n_rows = chunks(case, size)
+    print(f"commands, {len(seeds) * n_rows:,} rows, {len(seeds) * CHUNK_BYTES / 1e9:.1f} GB")
+    lines = [
+        f"pursue table --clusters 3 --dim 2 --out fit --scheduler {client.scheduler.address}",
+        "predict fit/model.json table --out predicted",
+    ]
+    with TemporaryDirectory() as name:
+        folder = Path(name)
+
+        def each(task, where):
+            return dask.compute(*(dask.delayed(task)(case, n, n_rows, where) for n in seeds))
+
+        (folder / "table").mkdir()
+        each(write_part, folder / "table")
+        for line, out in zip(lines, ("fit", "predicted"), strict=True):
+            start = spent(client)[0]
+            _, cpu, megabytes = run_command([*PROXFUSE, *line.split()], folder)
+            done, peak = spent(client)
+            scores = map(sum, zip(*each(written_scores, folder / out), strict=True))
+            model = problems.load_model(folder / "fit/model.json")
+            print(f"  {line.split()[0]}: {case.report(model, *scores)}")
+            print(f"    the command: CPU {cpu:.0f} s, peak {megabytes:.0f} MB")
+            print(
+                f"    the cluster: CPU {done - start:.0f} s, peak {peak / 1e6:.0f} MB"
+            )
+
+
 def kill_when_busy(client, pid):
     """Kill one of this cluster's own workers, once they all have work."""
     while not all(client.processing().values()):
@@ -174,7 +231,7 @@ def kill_when_busy(client, pid):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(CASES))
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join([*CASES, "commands"]))
     parser.add_argument("--size", type=float, default=4, help="over the workers' combined memory")
     parser.add_argument("--kill", action="store_true", help="fit again, and kill a worker")
     options = parser.parse_args()
@@ -189,4 +246,7 @@ if __name__ == "__main__":
         worker_dashboard_address="127.0.0.1:0",
     ) as client:
         for name in options.cases or CASES:
-            measure(name, client, options.size, options.kill)
+            if name == "commands":
+                measure_commands(client, options.size)
+            else:
+                measure(name, client, options.size, options.kill)

@@ -77,13 +77,14 @@ class _Sample(NamedTuple):
     y: Array | None
 
     def take(self, kept: Array) -> Self:
-        return self._make(part if part is None else _safe_indexing(part, kept) for part in self)
+        y = None if self.y is None else self.y[kept]
+        return type(self)(self.keys[kept], _safe_indexing(self.X, kept), y)
 
     def least(self, size: int) -> Self:
         return self.take(np.sort(np.argsort(self.keys)[:size]))
 
     def joined(self, other: Self) -> Self:
-        return self._make(map(_stacked, self, other))
+        return type(self)(*map(_stacked, self, other))
 
 
 def _stacked(first: Any, second: Any) -> Any:
@@ -136,7 +137,7 @@ def _row_chunks(X: Any, y: Any) -> tuple[list[tuple[Any, Any]], int]:
     lengths = X.chunks[0] if hasattr(X, "rechunk") else (np.nan,)
     if np.isnan(lengths).any():
         lengths = dask.compute(*map(dask.delayed(len), parts))
-    if not (n_rows := sum(lengths)):
+    if not (n_rows := int(sum(lengths))):
         raise ValueError("X has no rows.")
     if y is None:
         return [(part, None) for part in parts], n_rows

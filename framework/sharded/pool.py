@@ -15,13 +15,15 @@ class Pool:
     """A `Shard` on a worker for each part, and which part holds each end of the cut edges."""
 
     def __init__(self, client: Any, parts: Iterable[Any], edges: ArrayLike) -> None:
-        from dask import is_dask_collection
+        from dask import config, is_dask_collection
 
         self.client, self.workers, problems = client, list(client.nthreads()), []
         for number, part in enumerate(parts):
             if is_dask_collection(part):
                 problems.append(client.compute(part, **self._placement(number)))
-            else:  # Unlike scattered data, a task's argument survives the loss of its worker.
+                continue
+            # Unlike scattered data, a task's argument survives the loss of its worker.
+            with config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
                 problems.append(self._submit(number, _checked, part))
         self.shapes = client.gather([self._submit(n, _shape, p) for n, p in enumerate(problems)])
         if len({shape[1:] for shape in self.shapes}) != 1:

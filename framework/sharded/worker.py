@@ -131,7 +131,7 @@ def certify(shard: Shard, state: State, duals: Array, tol: float) -> Certificate
         gaps[bound.is_proved] = min(gaps[bound.is_proved], max(gap, mismatch))
     if best.error(0.0) > tol:
         gaps = dict.fromkeys(gaps, np.inf)
-    return Certificate(best.objective, shard.at_ends(best.x), *gaps.values(), rounding)
+    return Certificate(best.objective, shard.at_ends(best.x), gaps[True], gaps[False], rounding)
 
 
 class _Tilt(Linear):

@@ -21,6 +21,7 @@ def _flag(name: str, help: str, panel: str | None = None) -> Any:
 
 File = Annotated[Path, Argument(metavar="FILE", help="A table with samples in rows.")]
 Columns = list[str] | None
+Affine = Annotated[bool, _flag("--affine", "Subspaces need not hold the origin.")]
 Time = Annotated[str | None, _option("The times, or none; by default they are found.", "COL")]
 
 
@@ -163,7 +164,7 @@ class Cluster(Search, Features):
 
     clusters: Annotated[int | None, _option("Number of subspaces.", "K", min=1)] = None
     dim: Annotated[int | None, _option("Their dimension: 1 for lines.", "D", min=1)] = None
-    affine: Annotated[bool, _flag("--affine", "Subspaces need not hold the origin.")] = False
+    affine: Affine = False
     method: Annotated[Method, _option(f"One of {', '.join(Method)}.", "NAME")] = Method.AUTO
     kernel: Annotated[str, _option("The kernel, named as in SubspaceClustering.", "NAME")] = "auto"
     no_refine: Annotated[bool, _flag("--no-refine", "Keep one solve's fused groups.")] = False
@@ -178,7 +179,7 @@ class Pursue(Search, Features):
 
     clusters: Annotated[int, _option("Number of subspaces; 1 is robust PCA.", "K", min=1)]
     dim: Annotated[str, _option("Their dimension, or one for each: 3 or 2,2,4.", "D")]
-    affine: Annotated[bool, _flag("--affine", "Subspaces need not hold the origin.")] = False
+    affine: Affine = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -201,9 +202,7 @@ class Identify(Search, Reading):
     max_hinges: Annotated[int | None, _option("Most hinges in a model.", "N", min=1)] = None
     no_despike: Annotated[bool, _flag("--no-despike", "Keep spikes and sentinels.")] = False
     detrend: Annotated[bool, _flag("--detrend", "Remove slow drift from the outputs.")] = False
-    export: Annotated[list[Export] | None, _option("Also write model.c or model.mat.", "c|mat")] = (
-        None
-    )
+    export: Annotated[list[Export] | None, _option("Write model.c or model.mat.", "c|mat")] = None
     static: Annotated[bool, _flag("--static", "Fit a map from input to output: no lags.")] = False
     validation: Annotated[Path | None, _option("Another record to score on.", "FILE")] = None
     validation_input: Annotated[Columns, _option("Inputs of the validation data.", "COLS")] = None
@@ -246,9 +245,7 @@ class Predict(Features):
 
     model: Annotated[Path, Argument(metavar="MODEL", help="A model.json file.")]
     input: Annotated[Columns, _option("Inputs, if they have other names here.", "COLS")] = None
-    output: Annotated[Columns, _option("Measured outputs, to start from and score on.", "COLS")] = (
-        None
-    )
+    output: Annotated[Columns, _option("Outputs, to start from and score on.", "COLS")] = None
     time: Time = None
     initial: Annotated[
         list[float] | None, _option("Start a simulation at rest at this output.", "Y")

@@ -99,13 +99,11 @@ class Parts:
             sample = pd.concat(samples)
             outcome = account(options, Source(options.file, options, sample))
         outcome.facts |= {key: sum(part[key] for part in totals) for key in totals[0]}
-        outcome.folders = {Path(name).stem + ".parquet" for name in _per_sample(outcome)}
-        outcome.files = {
-            name: table for name, table in outcome.files.items() if name not in _per_sample(outcome)
-        }
-        outcome.headline = outcome.headline.replace(
-            counted(len(sample), "sample"), counted(self.n_rows, "sample")
-        )
+        for name in _per_sample(outcome):
+            outcome.folders.add(_folder(name))
+            del outcome.files[name]
+        some, every = (counted(n, "sample") for n in (len(sample), self.n_rows))
+        outcome.headline = outcome.headline.replace(some, every)
         outcome.tables = dict(list(outcome.tables.items())[:1])
         for table in outcome.tables.values() if "sizes" in outcome.facts else ():
             table["samples"] = outcome.facts["sizes"]
@@ -140,18 +138,20 @@ def _write(
     for name, table in _per_sample(outcome).items():
         if name == "corrupted.csv":
             table["sample"] += start
-        folder = draft / f"{Path(name).stem}.parquet"
+        folder = draft / _folder(name)
         folder.mkdir(exist_ok=True)
         write_files({folder / f"part.{start:012}.parquet": table.to_parquet(index=False)})
-    frame = source.frame
-    sample = frame.sample(
-        min(math.ceil(share * len(frame)), len(frame)), random_state=start % 2**32
-    )
+    size = math.ceil(min(share, 1) * len(source.frame))
+    sample = source.frame.sample(size, random_state=start % 2**32)
     return {key: outcome.facts[key] for key in _TOTALS if key in outcome.facts}, sample
 
 
 def _per_sample(outcome: Outcome) -> dict[str, pd.DataFrame]:
     return {name: table for name, table in outcome.files.items() if name != "modes.csv"}
+
+
+def _folder(file: str) -> str:
+    return f"{Path(file).stem}.parquet"
 
 
 def _local() -> Any:

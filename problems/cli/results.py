@@ -80,9 +80,7 @@ def write(
         if path.exists() and any(map(path.samefile, read)):
             shutil.rmtree(draft, ignore_errors=True)
             raise ValueError(f"{path} is an input, and would be overwritten. Pass another --out.")
-    shown = (
-        _PICTURE.findall(report.read_bytes()) if report.name in files and report.is_file() else []
-    )
+    earlier = report.read_bytes() if report.name in files and report.is_file() else b""
     with _uninterrupted():
         folder.mkdir(parents=True, exist_ok=True)
         write_files({folder / name: content for name, content in files.items()})
@@ -91,7 +89,7 @@ def write(
                 (folder / name).rename(draft / f"earlier-{name}")
             (draft / name).rename(folder / name)
         shutil.rmtree(draft, ignore_errors=True)
-        for name in {name.decode() for name in shown} - files.keys():
+        for name in {name.decode() for name in _PICTURE.findall(earlier)} - files.keys():
             (folder / name).unlink(missing_ok=True)
 
 

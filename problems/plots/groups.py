@@ -67,7 +67,7 @@ def plot_groups(
         scatter(ax, points[rows], groups[rows])
         legend(ax, groups, "group", rest="smaller groups")
     else:
-        dots = ax.scatter(*points[rows].T, c=values[rows], s=12, linewidths=0)
+        dots = ax.scatter(points[rows, 0], points[rows, 1], c=values[rows], s=12, linewidths=0)
         ax.figure.colorbar(dots, ax=ax, label=features[column])
     ax.set(xlabel=labels[0], ylabel=labels[1])
     return ax

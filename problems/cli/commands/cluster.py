@@ -19,5 +19,6 @@ _ESTIMATORS = {
 
 def run(options: Cluster) -> Outcome:
     """Fit ``SubspaceClustering``, or the estimator of another method, to a file."""
-    model = configured(*_ESTIMATORS[options.method], options, f"--method {options.method}")
+    name, settings = _ESTIMATORS[options.method]
+    model = configured(name, options, f"--method {options.method}", **settings)
     return fitted("Clustering", model, options)

@@ -16,7 +16,7 @@ _PARAMETERS = {
 }
 
 
-def configured(name: str, settings: dict[str, Any], options: Writing, what: str) -> Any:
+def configured(name: str, options: Writing, what: str, **settings: Any) -> Any:
     """Make an estimator, with every option that was given. ``what`` names it in messages."""
     model = getattr(import_module("...", __package__), name)(**settings)
     defaults = model.get_params()

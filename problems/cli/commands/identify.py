@@ -12,7 +12,7 @@ from ..files.source import Source
 from ..options import Export, Identify, Kind
 from ..outcome import Outcome, counted, path_pictures, plotted
 from .estimators import configured
-from .records import Record, describe_map, describe_run
+from .records import TRAINING, Record, describe_map, describe_run
 
 _CANDIDATES = 10
 
@@ -22,25 +22,16 @@ def run(options: Identify) -> Outcome:
     model = _estimator(options)
     sources = [Source(file, options) for file in options.files]
     records = [_record(source, options, options.input, options.output) for source in sources]
-    inputs, outputs, validation = records[0].u.columns, records[0].y.columns, None
-    if options.validation or options.validation_input or options.validation_output:
-        if options.holdout:
-            raise ValueError("Give --holdout or validation data, not both.")
-        if options.validation:
-            sources.append(Source(options.validation, options))
-        elif not (options.validation_output and (options.validation_input or inputs.empty)):
-            raise ValueError("Give both --validation-input and --validation-output.")
-        keys = (
-            options.validation_input or options.input,
-            options.validation_output or options.output,
-        )
-        validation = _record(sources[-1], options, *keys)
-    elif options.holdout:
-        records[-1], validation = _split(records[-1], options.holdout)
+    inputs, outputs = records[0].u.columns, records[0].y.columns
     records = [record.named(inputs, outputs) for record in records]
-    scored, data = records[0], "validation data" if validation else "training data"
-    if validation:  # Its outputs keep their own names in the pictures.
-        scored = validation.named(inputs, outputs).named(inputs, validation.y.columns)
+    scored, data = records[0], TRAINING
+    if options.validation or options.validation_input or options.validation_output:
+        sources += [Source(options.validation, options)] if options.validation else []
+        scored, data = _validation(sources[-1], options), "validation data"
+        # Its outputs keep their own names in the pictures.
+        scored = scored.named(inputs, outputs).named(inputs, scored.y.columns)
+    elif options.holdout:
+        (records[-1], scored), data = _split(records[-1], options.holdout), "validation data"
 
     us = [record.u for record in records]
     ys: list[Any] = [record.y.squeeze(axis=1) for record in records]
@@ -50,7 +41,7 @@ def run(options: Identify) -> Outcome:
         with warnings.catch_warnings(action="ignore", category=RecordWarning):  # They are notes.
             model.fit(None if inputs.empty else us, ys)
         horizon = getattr(model, "horizon_", None)
-        outcome = describe_run(model, scored, data, horizon, options.detrend and not validation)
+        outcome = describe_run(model, scored, data, horizon, options.detrend and data == TRAINING)
         outcome.notes[:0] = model.notes_
     outcome.title, outcome.model = "System identification", model
     outcome.facts["n_training_samples"] = sum(map(len, ys))
@@ -63,34 +54,36 @@ def run(options: Identify) -> Outcome:
         table = pd.DataFrame(model.transition_).add_prefix("to mode ")
         outcome.tables["Transition probabilities"] = table.reset_index(names="from mode")
     for kind in options.export or []:
-        outcome.exports[f"model.{kind}"] = (
-            model.to_c().encode() if kind is Export.C else model.to_mat()
-        )
+        content = model.to_c().encode() if kind is Export.C else model.to_mat()
+        outcome.exports[f"model.{kind}"] = content
     return outcome
 
 
 def _estimator(options: Identify) -> Any:
-    if options.static and (options.kind in (Kind.LINEAR, Kind.SWITCHED) or not options.input):
-        raise ValueError("--static needs --input, and its --kind is continuous or discontinuous.")
-    settings: dict[str, Any]
+    kind = options.kind
+    if options.export and (options.static or kind is Kind.SWITCHED):
+        raise ValueError("--export is for PWARX, and not for --static or --kind switched.")
     if options.static:
-        name, what, settings = (
-            "PWARegressor",
-            "--static",
-            {"continuous": options.kind is Kind.CONTINUOUS},
-        )
-    elif options.kind is Kind.SWITCHED:
-        name, what, settings = "SwitchedARX", "--kind switched", {}
-    else:
-        name, what, settings = "PWARX", "identify", {"kind": options.kind.value}
-    if options.export and name != "PWARX":
-        raise ValueError(f"{what} takes no --export.")
-    return configured(name, settings, options, what)
+        if kind in (Kind.LINEAR, Kind.SWITCHED) or not options.input:
+            raise ValueError("--static needs --input, and a --kind of continuous or discontinuous.")
+        return configured("PWARegressor", options, "--static", continuous=kind is Kind.CONTINUOUS)
+    if kind is Kind.SWITCHED:
+        return configured("SwitchedARX", options, "--kind switched")
+    return configured("PWARX", options, "identify", kind=kind.value)
 
 
 def _record(source: Source, options: Identify, inputs: Any, outputs: list[str]) -> Record:
     record = Record.read(source, inputs, outputs, gaps=not options.static)
     return record if options.static else record.timed(source, options.time)
+
+
+def _validation(source: Source, options: Identify) -> Record:
+    inputs, outputs = options.validation_input, options.validation_output
+    if options.holdout:
+        raise ValueError("Give --holdout or validation data, not both.")
+    if not options.validation and not (outputs and (inputs or not options.input)):
+        raise ValueError("Give both --validation-input and --validation-output.")
+    return _record(source, options, inputs or options.input, outputs or options.output)
 
 
 def _split(record: Record, share: float) -> tuple[Record, Record]:

@@ -33,9 +33,8 @@ def fitted(title: str, model: Any, options: Features) -> Outcome:
         source = Source(options.file, options)
         X = features(source, options, repairs)
         truth = _known_labels(source, options, len(X))
-        outcome = _describe(
-            model.fit(X), source, X, model.labels_, getattr(model, "clean_", None), truth
-        )
+        clean = getattr(model.fit(X), "clean_", None)
+        outcome = _describe(model, source, X, model.labels_, clean, truth)
         outcome.notes = source.notes
     outcome.title, outcome.model = title, model
     outcome.pictures += path_pictures(model)
@@ -139,8 +138,6 @@ def _add_repairs(outcome: Outcome, source: Source, X: pd.DataFrame, cleaned: pd.
     if len(entries):
         largest = entries["error"].abs().nlargest(_LISTED_ENTRIES).index
         outcome.tables["The largest errors"] = entries.loc[largest]
-    shown = pd.DataFrame(errors, columns=X.columns, copy=False)
+    draw = partial(plots.plot_corruption, pd.DataFrame(errors, columns=X.columns, copy=False))
     caption = "Corrupted entries: red is too high, blue too low, grey missing."
-    outcome.pictures.append(
-        stacked("corrupted.png", caption, [partial(plots.plot_corruption, shown)])
-    )
+    outcome.pictures.append(stacked("corrupted.png", caption, [draw]))

@@ -85,9 +85,8 @@ def _simulate(model: Any, options: Predict, source: Source) -> Outcome:
         raise ValueError("--initial is for a file without outputs. Drop --horizon and --output.")
     else:
         u = source.numbers(keys) if keys else source.table.verbatim([])
-        record = Record(
-            u, pd.DataFrame([options.initial] * max(model.max_lag_, 1)).reindex(u.index)
-        )
+        first = pd.DataFrame([options.initial] * max(model.max_lag_, 1))
+        record = Record(u, first.reindex(u.index))
     record = record.timed(source, options.time).named(inputs, outputs)
     return describe_run(model, record, "new data", options.horizon)
 

@@ -16,6 +16,7 @@ from ...sysid.records import Records, RecordWarning
 from ..files.source import Source
 from ..outcome import Outcome, Picture, as_fitted, counted, plotted, stacked
 
+TRAINING = "training data"
 _DIVERGED = 1e150  # Beyond this, squares overflow.
 
 
@@ -28,9 +29,7 @@ class Record:
 
     def __post_init__(self) -> None:
         if len(self.u) != len(self.y):
-            raise ValueError(
-                f"There are {len(self.u)} samples of input and {len(self.y)} of output."
-            )
+            raise ValueError(f"The input has {len(self.u)} samples, and the output {len(self.y)}.")
         if both := [name for name in self.u if name in self.y]:
             raise ValueError(f"{both[0]} is named as an input and as an output.")
 
@@ -92,24 +91,20 @@ def describe_run(
     shown = y
     if y[scored].isna().all(axis=None):  # Only the first outputs were given.
         record, repairs, shown = Record(u, record.y * np.nan), (), past
-    outcome = _describe(
-        model, record, predicted, np.where(sane.all(axis=1), modes, -1), "simulation", data
-    )
+    modes = np.where(sane.all(axis=1), modes, -1)
+    outcome = _describe(model, record, predicted, modes, "simulation", data)
 
     kind, how = ("switched", 1) if is_switched else (model.kind_, horizon)
     orders = {"na": model.na_} | ({"nb": model.nb_, "nk": model.nk_} if u.shape[1] else {})
     outcome.facts |= {"kind": kind, **orders, "sample_time": model.dt_, "horizon": how}
     named = ", ".join(f"{name} = {order}" for name, order in orders.items())
     outcome.headline = f"A {kind} model ({named}), with {outcome.headline}"
-    outcome.notes += [f"In the {data}: {note}" for note in repairs if data != "training data"]
-    add_scores(
-        outcome, record.y[scored], predicted[scored], f"{how}-step" if how else "Free-run", data
-    )
+    outcome.notes += [f"In the {data}: {note}" for note in repairs if data != TRAINING]
+    run = f"{how}-step" if how else "Free-run"
+    add_scores(outcome, record.y[scored], predicted[scored], run, data)
     if not is_switched:
-        known = model.predict_mode(u, shown) >= 0
-        outcome.pictures += _region_pictures(
-            model, model.regressors(u, shown), shown.iloc[known, 0]
-        )
+        first = shown.iloc[model.predict_mode(u, shown) >= 0, 0]
+        outcome.pictures += _region_pictures(model, model.regressors(u, shown), first)
     return outcome
 
 
@@ -199,5 +194,5 @@ def _region_pictures(model: Any, X: Any, y: Any) -> list[Picture]:
     if hasattr(model, "simulate") and model.hinges_ and len(model.hinges_.gates) > 2:
         return [plotted("hinges.png", "What each hinge adds.", plots.plot_hinges, model, X)]
     return [
-        plotted("partition.png", "The partition into modes.", plots.plot_partition, model, X, y)
+        plotted("partition.png", "The regions of the modes.", plots.plot_partition, model, X, y)
     ]

@@ -12,7 +12,7 @@ from ...sysid.lags import Lags
 from ..files.source import Source
 from ..options import Segment
 from ..outcome import Outcome, counted, stacked
-from .records import Record, add_scores, law_table, run_table
+from .records import TRAINING, Record, add_scores, law_table, run_table
 
 _LAGGED = re.compile(r"(.+)\[t(?:-(\d+))?\]")
 _WANDERS = "The signal wanders like a random walk, so these changes are prominent, but untested."
@@ -55,22 +55,14 @@ def run(options: Segment) -> Outcome:
         segments["trend"] = model.trend_.ravel()
     segments["noise"] = model.noise_.ravel()
     notes = [*source.notes, *[_WANDERS] * (not model.stationary_)]
-    n_segments = len(breakpoints) + 1
-    facts = {"n_samples": len(y), "inputs": list(record.u.columns), "outputs": list(y.columns)}
+    facts = {"n_samples": len(y), "inputs": list(record.u), "outputs": list(y)}
+    facts |= {"n_segments": model.n_segments_, "breakpoints": breakpoints, "spikes": spikes}
+    what = y.columns[0] if y.shape[1] == 1 else counted(y.shape[1], "signal")
     outcome = Outcome(
         "Segmentation",
-        f"{counted(n_segments, 'segment')} in {counted(len(y), 'sample')} of {_signals(y)}",
-        facts
-        | {
-            "n_segments": n_segments,
-            "breakpoints": breakpoints,
-            "spikes": spikes,
-            "stationary": model.stationary_,
-        },
-        {
-            "Changes": f"{len(breakpoints):,}",
-            "Spikes ignored": f"{len(spikes):,}",
-        },
+        f"{counted(model.n_segments_, 'segment')} in {counted(len(y), 'sample')} of {what}",
+        facts | {"stationary": model.stationary_},
+        {"Changes": f"{len(breakpoints):,}", "Spikes ignored": f"{len(spikes):,}"},
         {"Segments": segments},
         files={
             "segments.csv": segments,
@@ -80,9 +72,7 @@ def run(options: Segment) -> Outcome:
         notes=notes,
         model=model,
     )
-    add_scores(
-        outcome, y[start:], fitted[start:], "One-step" if start else "Model", "training data"
-    )
+    add_scores(outcome, y[start:], fitted[start:], "One-step" if start else "Model", TRAINING)
     # A dynamic model follows the signal so closely that it would only hide it.
     signals = [
         partial(plots.plot_segments, y[name], breakpoints, None if names else fitted[name])
@@ -117,14 +107,8 @@ def _regressor_names(options: Segment, record: Record) -> list[str]:
         raise ValueError("--nb and --nk are the lags of an input. Name it with --input.")
     delay = min(options.na, 1) if options.nk is None else options.nk
     count = options.nb or max(options.na, 1)
-    n_inputs = record.u.shape[1]
-    lags = Lags(
-        options.na,
-        (count,) * n_inputs,
-        (delay,) * n_inputs,
-        (*record.y.columns,),
-        (*record.u.columns,),
-    )
+    inputs, outputs = tuple(record.u.columns), tuple(record.y.columns)
+    lags = Lags(options.na, (count,) * len(inputs), (delay,) * len(inputs), outputs, inputs)
     _check_lag(lags.longest, len(record.y))
     return lags.names
 
@@ -132,7 +116,3 @@ def _regressor_names(options: Segment, record: Record) -> list[str]:
 def _check_lag(lag: int, n_samples: int) -> None:
     if lag >= n_samples:
         raise ValueError(f"A lag of {lag} needs more than {counted(n_samples, 'sample')}.")
-
-
-def _signals(y: pd.DataFrame) -> str:
-    return str(y.columns[0]) if y.shape[1] == 1 else counted(y.shape[1], "signal")

@@ -36,9 +36,8 @@ def read_mat(path: Path) -> dict[str, Part]:
     if matlab.matfile_version(path)[0] == 2:
         raise ValueError("MATLAB's -v7.3 format is not read. Save it with save(name, '-v7').")
     with suppress(TypeError):  # SciPy cannot list a file that holds an object.
-        check_size(
-            8 * sum(math.prod(shape) for _, shape, kind in whosmat(path) if kind != "sparse")
-        )
+        dense = [shape for _, shape, kind in whosmat(path) if kind != "sparse"]
+        check_size(8 * sum(map(math.prod, dense)))
     variables = loadmat(path, simplify_cells=True).items()
     found = (leaf for name, each in variables if name[:2] != "__" for leaf in _leaves(name, each))
     return _parts(dict(found), matlab=True)

@@ -45,9 +45,8 @@ def frame_table(frame: pd.DataFrame, rows_above: int = 0) -> Table:
     n_index = frame.index.nlevels * (any(frame.index.names) or frame.index.dtype.kind in "mM")
     if n_index:
         frame = pd.concat([frame, frame.index.to_frame().rename(columns={0: "index"})], axis=1)
-    return replace(
-        Table.from_frame(frame, list(map(str, frame.columns)), rows_above), n_index=n_index
-    )
+    table = Table.from_frame(frame, list(map(str, frame.columns)), rows_above)
+    return replace(table, n_index=n_index)
 
 
 def stored_bytes(path: Path) -> int:

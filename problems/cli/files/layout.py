@@ -103,12 +103,9 @@ class _Body:
             if values and all(map(is_quantity, values)) and not _is_comment(row):
                 break
             if self._is_words(row):
-                names = set(filterfalse(is_quantity, _without_comment_mark(row)[: self.width])) - {
-                    ""
-                }
-                scores = (scores if n - 1 in scores else {}) | {
-                    n: (len(names), -max(len(row), self.width))
-                }
+                names = set(filterfalse(is_quantity, _without_comment_mark(row)[: self.width]))
+                scores = scores if n - 1 in scores else {}
+                scores[n] = len(names - {""}), -max(len(row), self.width)
         return max(scores, key=scores.__getitem__, default=None)
 
     def is_numbered_header(self, rows: list[Row], number: int) -> bool:

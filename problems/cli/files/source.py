@@ -28,7 +28,7 @@ class Source:
         self.path, self.frame = path, frame
         self._reading = reading
         self._choice: list[str] = []
-        self._notes: dict[str, None] = {}
+        self._notes: list[str] = []
         with named_errors(self.path):
             part = Part(1, partial(frame_table, frame, rows_above))
             parts = read_parts(path, reading) if frame is None else {"": part}
@@ -38,7 +38,7 @@ class Source:
     @property
     def notes(self) -> list[str]:
         """What the user should know about the columns taken so far."""
-        return list(self._notes)
+        return list(dict.fromkeys(self._notes))
 
     def has(self, key: str, by_position: bool = True) -> bool:
         """Tell whether a key names anything."""
@@ -77,8 +77,8 @@ class Source:
                 )
             frame = self._take("", table, columns, gaps)
             if reasons:
-                self._notes[f"Columns left out: {others}. Name them to use them."] = None
-            self._notes |= dict.fromkeys(doubts(frame))
+                self._notes.append(f"Columns left out: {others}. Name them to use them.")
+            self._notes += doubts(frame)
             return frame
 
     def labels(self, key: str) -> "pd.Series[str]":
@@ -110,9 +110,7 @@ class Source:
             index = time_index(table, best)
             if len(index) != length:
                 raise ValueError(f"{index.name} has {len(index)} times for {length} samples.")
-            self._notes[
-                f"Times were read from {index.name}. If they are none, pass --time none."
-            ] = None
+            self._notes.append(f"{index.name} holds the times. To ignore it, pass --time none.")
             return index
 
     def with_values(self, frame: pd.DataFrame) -> pd.DataFrame:
@@ -124,7 +122,7 @@ class Source:
         return pd.concat([others, frame], axis=1)[table.names]
 
     def _take(self, key: str, table: Table, columns: list[int], gaps: bool) -> pd.DataFrame:
-        self._notes |= dict.fromkeys([*([] if key else self._choice), *table.notes])
+        self._notes += [*([] if key else self._choice), *table.notes]
         frame = table.numbers(columns, gaps)
         return frame.add_prefix(f"{key}.") if key and table.header is None else frame
 
@@ -176,7 +174,7 @@ class Source:
             return table
         reasons = left_out(table)
         if others := _explained(table, reasons):
-            self._notes[f"Columns that are not samples: {others}."] = None
+            self._notes.append(f"Columns that are not samples: {others}.")
         return table.transpose([n for n in range(len(table.names)) if n not in reasons])
 
 

@@ -126,11 +126,8 @@ class Table:
     def numbers(self, columns: list[int], gaps: bool = False) -> pd.DataFrame:
         """Return the columns as finite numbers, or with NaN for missing values if ``gaps``."""
         chosen = self.cells.iloc[:, columns]
-        dtype = (
-            np.float32
-            if all(t.kind == "f" and t.itemsize == 4 for t in chosen.dtypes)
-            else np.float64
-        )
+        is_single = all(each.kind == "f" and each.itemsize == 4 for each in chosen.dtypes)
+        dtype = np.float32 if is_single else np.float64
         typed = np.array([dtype.kind == "f" for dtype in chosen.dtypes], bool)
         values = np.empty(chosen.shape, dtype)
         values[:, typed] = chosen.loc[:, typed].to_numpy(dtype, na_value=np.nan)
@@ -214,10 +211,8 @@ def _refuse_summaries(cells: pd.DataFrame) -> None:
     for _, column in cells.drop(columns=numbers.columns).items():
         texts = column.astype(str)
         found = texts[texts.str.fullmatch(_SUMMARY, na=False)]
-        if len(found := found.drop_duplicates(keep=False)):  # A word that recurs is a category.
-            raise ValueError(
-                f"Row {found.index[0]} ({found.iloc[0]!r}) is not a sample. Delete it."
-            )
+        for row, text in found.drop_duplicates(keep=False).items():  # Categories recur.
+            raise ValueError(f"Row {row} ({text!r}) is not a sample. Delete it.")
     last = numbers.iloc[-1].to_numpy(float)
     adds_up = np.isclose(2 * last, numbers.sum(), rtol=1e-6, atol=0) & (last != 0)
     if adds_up.sum() > max(len(last) / 2, 1) and len(cells) > 3:
