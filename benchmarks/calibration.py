@@ -37,7 +37,8 @@ def draw(rng, families):
     scale = 10.0 ** rng.choice([0, 0, 0, -4, -1, 1, 4])
     case = make_case(family, rng, n, scale, lam, rng.choice(FLAWS))
     start = pf.solve(case.problem.scaled(0.8), tol=1e-3) if rng.random() < 0.4 else None
-    rounding = 1e-20 * abs(case.value(np.ones(case.x.shape)))  # The optimum may be zero.
+    # The optimum may be zero. The last digit of each entry then decides the objective.
+    rounding = 1e-15 * abs(case.value(np.random.default_rng(0).uniform(-1, 1, case.x.shape)))
     return family, Hard(case.problem, case.value, case.optimum, rounding), tol, start
 
 

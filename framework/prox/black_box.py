@@ -123,7 +123,8 @@ class Foreign(Prox):
             return self._prox(x, steps[0])
         if self.homogeneous:
             steps = per_entry(steps, x.size)
-            return np.asarray(steps * self._prox(x / steps, 1.0))
+            shrunk = self._prox(scaled := x / steps, 1.0)
+            return np.where(shrunk == scaled, x, steps * shrunk)  # Free entries are not rounded.
         rows = np.empty((len(steps), x.size // len(steps)))
         for step in np.unique(steps):
             rows[steps == step] = self._prox(x, step).reshape(rows.shape)[steps == step]
@@ -148,9 +149,7 @@ class Foreign(Prox):
         """For a homogeneous function, return zero if the prox takes y to zero, or else infinity."""
         if not self.homogeneous:
             return None
-        return (
-            0.0 if np.abs(self._prox(y, 1.0)).max() <= self.rounding * np.abs(y).max() else np.inf
-        )
+        return np.inf if self._prox((1 - self.rounding) * y, 1.0).any() else 0.0
 
     def gauge(self, y: Array) -> float:
         """Return the largest ⟨y, z⟩ / g(z) of a homogeneous function, by Dinkelbach's method."""

@@ -127,7 +127,7 @@ class DualBounds:
         """
         curved = hessian(self.problem.loss, at.x)
         weights = [
-            _engaged(t, metric.weights[n]) if metric else _freedom(t, at.size)
+            metric.weights[n] if metric else _freedom(t, at.size)
             for t, n in zip(at.terms, at.numbers, strict=True)
         ]
         parts = [
@@ -177,18 +177,12 @@ def _freedom(tangent: Tangent, size: float) -> Array:
     return np.where((y == 0) & (tangent.split != 0), 0.0, weights)  # There g is flat.
 
 
-def _engaged(tangent: Tangent, weights: Array) -> Array:
-    """Take an engine's W off the constraints that have slack, where any dual would be costly."""
-    if not tangent.term.function.is_constraint:
-        return weights
-    return per_entry(weights, len(tangent.dual)) * (tangent.dual != 0)
-
-
 def _doubt(tangent: Tangent, dual: Array, left: Array, is_exacting: bool) -> float:
     """Return the share of the objective that one entry's infeasible dual may yet gain.
 
     The optimal z may be far larger there than the estimate allows for. A dual beyond its domain by
-    a share ε can then gain ε² of the objective, or less if the term is spread over many entries.
+    a share ε can then gain ε² of the objective, or less if the term is spread over many entries,
+    or ε of what the largest entry costs.
     """
     excess = tangent.gauge(dual) - 1
     if is_exacting:
@@ -199,7 +193,8 @@ def _doubt(tangent: Tangent, dual: Array, left: Array, is_exacting: bool) -> flo
         return 0.0
     excess = max(excess, ratio(np.abs(left).max(), np.abs(dual).max()))
     shares = np.abs(tangent.dual * tangent.split)
-    return min(excess, 1) ** 2 * (shares.max() / shares.sum() if shares.any() else 1) ** 0.5
+    excess, largest = min(excess, 1), shares.max() / shares.sum() if shares.any() else 1
+    return float(max(excess**2 * largest**0.5, excess * largest))
 
 
 def _leftover(at: Iterate, repair: Repair) -> float:

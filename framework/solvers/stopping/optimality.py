@@ -8,7 +8,10 @@ from typing import Any
 import numpy as np
 
 from ...arrays import Array, norm, per_entry, ratio
+from ...operators.matrix import Matrix
 from ...problem import Problem
+from ...prox.affine_set import AffineSet
+from ...prox.equals import Equals
 from ..curvature import hessian
 from ..state import State
 from .answers import Answer
@@ -18,7 +21,7 @@ from .repair import Metric
 from .tangents import Iterate, least_value
 
 # A problem is small up to this many entries in x and in each Kx, and this many dense columns. Its
-# solve goes on for a proof, for up to this multiple of the iterations that an estimate took.
+# solve, like any with a cheap proof, goes on for up to this multiple of an estimate's iterations.
 _SMALL, _SMALL_BLOCK, _PATIENCE = 2000, 300, 5
 # A quantity that tends to zero is judged against this share of its earlier size.
 _VANISHING_SHARE = 1e-4
@@ -78,7 +81,8 @@ class OptimalityTest:
             return replace(verdict, error=proved, proved=proved < np.inf)
         if self.least_value == -np.inf and not self.is_bounded:
             estimated *= max(self.tol / _DUAL_FEASIBILITY, 1)
-        if estimated <= self.tol and not is_last and proved < 1 and self.is_small:
+        may_prove = proved < 1 and (self.is_small or self.gap < np.inf)
+        if estimated <= self.tol and may_prove and not is_last:
             self.first_pass = min(self.first_pass, iteration)
             if iteration < _PATIENCE * self.first_pass:
                 return replace(verdict, error=min(proved, 10 * self.tol))
@@ -135,7 +139,7 @@ class OptimalityTest:
         if self.gap < earlier / 2 and not self.is_small:
             return
         metric = getattr(state.memory, "metric", None)
-        if self.is_small or not isinstance(metric, Metric):
+        if self.is_small or self.has_bounds or not isinstance(metric, Metric):
             metric = None
         slack = 0 if self.is_small or self.prove else self.tol * at.size / 4
         yield from self.bounds.by_all_terms(at, metric, slack, self.iteration // 2)
@@ -163,6 +167,18 @@ class OptimalityTest:
     def least_value(self) -> float:
         """The bound that zero duals give."""
         return least_value(self.problem)
+
+    @cached_property
+    def has_bounds(self) -> bool:
+        """Whether there are inequalities, and matrices from which to build the test's own metric.
+
+        An engine's stiff penalty on a bound would take up a force that only the loss can answer.
+        """
+        terms = (*self.problem.loss.terms, *self.problem.terms)
+        sets = [term.function for term in terms if term.function.is_constraint]
+        return not all(isinstance(f, Equals | AffineSet) for f in sets) and all(
+            isinstance(term.operator, Matrix) or term.operator.block_size < np.inf for term in terms
+        )
 
     @cached_property
     def is_small(self) -> bool:

@@ -56,6 +56,15 @@ def test_the_estimate_for_large_problems_keeps_tol(family, monkeypatch):
         case.assert_solved_by(pf.solve(case.problem, engine, tol=1e-4), 1e-4)
 
 
+@pytest.mark.parametrize("family", ["raw bounds", "user's ℓ1"])
+@pytest.mark.parametrize("seed", range(4))
+def test_raw_columns_do_not_fool_the_estimate(family, seed, monkeypatch):
+    monkeypatch.setattr(optimality, "_SMALL", 0)
+    case = HARD_FAMILIES[family](rng(seed), 30, 3.0)
+    for engine in FIRST_ORDER:
+        assert_true_if_converged(case, run(case.problem, engine, 60, tol=1e-7), 1e-7)
+
+
 def test_a_large_problem_is_proved_on_request():
     problem = make_case("pwa p=2", seed=1, n=400).problem
     result = pf.solve(problem, prove=True, tol=1e-4)
