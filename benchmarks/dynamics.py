@@ -5,7 +5,8 @@
 
 A free run starts from the first max(na, nb) measured outputs, or from max(20, max_lag_) when PWARX
 chooses the orders, and those are not scored. Fit is 100·(1 − RMSE / std(y)), averaged over the
-outputs. Times leave out compilation.
+outputs. Where PWARX judges by k-step predictions, both models are scored by those. Coverage is
+given one step ahead, ten steps ahead and in a free run. Times leave out compilation.
 """
 
 import argparse
@@ -18,7 +19,7 @@ from pathlib import Path
 
 import numpy as np
 from peers.parc import fit_parc
-from plants import PLANTS, noisy, smooth
+from plants import PLANTS, noisy, room, smooth, thermostat
 from scipy.signal import lfilter
 
 from proxfuse.problems import PWARX, clustering_error, save_model
@@ -51,11 +52,26 @@ def timed(call, *args):
     return call(*args), time.perf_counter() - wall, time.process_time() - cpu
 
 
-def arx_run(train, test, order, start, held=slice(0)):
+def ahead(step, u, y, order, horizon):
+    """Predict each output from those measured `horizon` samples before it."""
+    predicted = y.copy()
+    for t in range(order, len(u)):
+        rows = slice(max(t + 1 - horizon - order, 0), t + 1)
+        predicted[t] = free_run(step, u[rows], y[rows], order, order, order)[-1]
+    return predicted
+
+
+def arx_run(train, test, order, start, held=slice(0), horizon=None):
     """Fit ARX to the training record without the rows `held`, and simulate the test record."""
     X, target = (np.delete(part, held, axis=0) for part in regression(*train, order, order))
     law = np.linalg.lstsq(np.column_stack([X, np.ones(len(X))]), target)[0]
-    return free_run(lambda x: x @ law[:-1] + law[-1], *test, order, order, start)
+
+    def step(x):
+        return x @ law[:-1] + law[-1]
+
+    if horizon:
+        return ahead(step, *test, order, horizon)
+    return free_run(step, *test, order, order, start)
 
 
 def arx_order(u, y):
@@ -77,8 +93,9 @@ def compare(name, train, test, orders, seed, n_folds=5):
     model, _, cpu = timed(PWARX(*orders, n_folds=n_folds, random_state=seed).fit, *train)
     (u, y), start = test, max(model.max_lag_, max(orders, default=20))
     order = max(orders) if orders else arx_order(*train)
-    error = rmse(model.simulate(u, y[:start]), y, start)
-    arx = rmse(arx_run(train, test, order, start), y, start)
+    steps = model.horizon_
+    error = rmse(model.predict(u, y, steps) if steps else model.simulate(u, y[:start]), y, start)
+    arx = rmse(arx_run(train, test, order, start, horizon=steps), y, start)
     fit, arx_fit = (100 * (1 - np.mean(e / y[start:].std(axis=0))) for e in (error, arx))
     bounds = (model.predict_interval(u, y, horizon) for horizon in (1, 10, None))
     coverage = " ".join(
@@ -91,7 +108,9 @@ def compare(name, train, test, orders, seed, n_folds=5):
         f"{name:12} seed {seed:<3} {model.kind_:13} na={model.na_} nb={model.nb_} nk={model.nk_} "
         f"size {model.model_.dynamics.size}, {model.n_modes_} modes  RMSE {np.mean(error):.4g} "
         f"(ARX {np.mean(arx):.4g})  fit {fit:.1f} (ARX {arx_fit:.1f})  90% intervals cover "
-        f"{coverage}  {size / 1000:.0f} kB  {cpu:.1f} s CPU",
+        f"{coverage}  {size / 1000:.0f} kB  {cpu:.1f} s CPU"
+        + f"  {steps} steps ahead"
+        * bool(steps),
         flush=True,
     )
     return model, np.mean(error / arx)
@@ -196,6 +215,22 @@ def switched(options):
         print(f"{make.__name__}: three modes, 90% right, in {found} of {len(options.seeds)}")
 
 
+def cycles(options):
+    """A room under a thermostat with hysteresis, beside the true law on the same noisy levels."""
+    for seed in options.seeds:
+        train, (u, y) = (thermostat(np.random.default_rng(seed + shift)) for shift in (0, 1000))
+        model = PWARX(random_state=seed).fit(*train)
+        true = ahead(lambda x: room(x[0], x[0] > x[1], x[2])[0], u, y, 2, 10)
+        fit, best = (
+            100 * (1 - rmse(run, y, 20) / y.std()) for run in (model.predict(u, y, 10), true)
+        )
+        print(
+            f"seed {seed}: {model.kind_}, fit ten steps ahead {fit:.1f} (true law {best:.1f}), "
+            f"amplitude {model.simulate(u, y[: model.max_lag_]).std() / y.std():.2f} of the true",
+            flush=True,
+        )
+
+
 def scale(options):
     """Time on a saturating plant, with na = nb = 2."""
     for n in options.sizes:
@@ -216,7 +251,7 @@ def scale(options):
 
 CASES = {
     f.__name__: f
-    for f in (tanks, emps, silverbox, records, process, linear, plants, switched, scale)
+    for f in (tanks, emps, silverbox, records, process, linear, plants, switched, cycles, scale)
 }
 
 if __name__ == "__main__":

@@ -137,6 +137,20 @@ def relay(rng, is_test):
     return u, noisy(rng, y, 0.1)
 
 
+def room(level, was_on, outside):
+    """The next temperature, and whether the heater runs. It switches at 19 and 21 degrees."""
+    is_on = level < 19 or (was_on and level <= 21)
+    return level + 0.02 * (outside - level) + 0.5 * is_on, is_on
+
+
+def thermostat(rng):
+    """A limit cycle, driven by the temperature outside."""
+    u, y, is_on = np.repeat(rng.uniform(2, 14, 10), 100), np.full(1000, 20.0), False
+    for t in range(1, 1000):
+        y[t], is_on = room(y[t - 1], is_on, u[t - 1])
+    return u, y + 0.02 * rng.normal(size=1000)
+
+
 # Each plant with the orders (na, nb) that its physics suggests.
 PLANTS = {
     overflow: (2, 2),

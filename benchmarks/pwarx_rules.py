@@ -3,7 +3,7 @@
     python benchmarks/pwarx_rules.py --seeds 1 2
 
 Each line gives the RMSE as a multiple of that with all the rules, over the simulated plants and
-five measured records. The line "other cuts" changes only `random_state`, and so shows the spread.
+four measured records. The line "other cuts" changes only `random_state`, and so shows the spread.
 """
 
 import argparse
@@ -26,7 +26,6 @@ RECORDS = {
     "sysid/tanks": (),
     "sysid/emps": (2, 2),
     "sysid/actuator": (),
-    "sysid/buck": (),
     "process/exchanger": (),
 }
 
@@ -40,7 +39,7 @@ def given_normals(self, model, objective, count):
 
 
 def mean_beats(rival, simpler):
-    gains = simpler.costs() - rival.costs()
+    gains = simpler.costs - rival.costs
     error = gains.std(axis=1, ddof=1) / np.sqrt(gains.shape[1])
     return bool((gains.mean(axis=1) - error > search.MARGIN).all())
 
@@ -63,6 +62,7 @@ RULES = {
     "second finalist": patch.object(search, "_FINALISTS", 1),
     "ensemble across orders": patch.object(search, "_PEER", 1 + 1e-9),
     "doubt for the ensemble": patch.object(search, "_UNEXPLAINED", np.inf),
+    "caution on an integrator": patch.object(folds.Folds, "growth", lambda *_: [0]),
     "median gain": patch.object(search, "beats", mean_beats),
     "distillation": patch.object(refitting, "distilled", one_member),
     "fewer signals": patch.object(refitting, "_on_fewer_signals", lambda t, _, model: (t, model)),

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ..lags import Lags
 from ..records import Records
 from .folds import Candidate, Folds, Structure
-from .model import Dynamics, radius
+from .model import Dynamics
 from .objective import Objective
 from .refitting import refitted
 from .residuals import is_white
@@ -52,9 +52,7 @@ def fitted(search: Search, grid: Sequence[Lags], records: Records) -> Selection:
 
 def _is_unstable(arx: list[Candidate], folds: Folds) -> bool:
     """Tell whether no ARX model simulates well, and one with white residuals doubles in a fold."""
-    limit = 2 ** (len(folds.numbers) / len(folds.samples))
     return best(arx).fit < GOOD and any(
-        all(radius(model.laws[0], c.structure.lags.n_fed) > limit for model in c.models)
-        and is_white(c.models[0], folds.runs(c.structure.lags))
+        min(folds.growth(c)) > 2 and is_white(c.models[0], folds.runs(c.structure.lags))
         for c in arx
     )

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from proxfuse import Array, Indices
 
 from ..lags import Lags, Variable
-from .model import Dynamics
+from .model import Dynamics, radius
 from .runs import Runs
 from .training import HORIZONS, Trainer
 
@@ -18,8 +18,8 @@ Kind: TypeAlias = Literal["linear", "continuous", "discontinuous"]
 
 # The search sees at most this many samples, in this many stretches for each fold.
 _SEARCH_SAMPLES, _STRETCHES_PER_FOLD = 3000, 2
-# Errors are kept for this many consecutive blocks of each fold.
-_BLOCKS = 4
+# A fold is simulated in one run, and also in about this many shorter ones.
+_SHORT_RUNS = 4
 # Held-out errors of scaled outputs below the first figure are rounding, and those above the second
 # are all alike a failure.
 LEAST_ERROR, _MOST_ERROR = 1e-5, 3.0
@@ -44,8 +44,8 @@ class Candidate:
     ----------
     structure : Structure
     models : tuple of Dynamics
-    errors : ndarray of shape (n_folds, n_blocks, 2, n_outputs)
-        Root mean square errors on each block of each fold, in short runs and in long ones.
+    errors : ndarray of shape (n_folds, 2, n_outputs)
+        Root mean square errors on each fold, in short runs and in long ones.
     peers : tuple of Structure
         If the errors are those of an ensemble of large hinge models, the structures that it spans.
     pilot : Candidate or None
@@ -66,23 +66,23 @@ class Candidate:
     @property
     def fit(self) -> float:
         """100·(1 − RMSE / std(y)) over the long held-out runs, averaged over the outputs."""
-        return float(100 * (1 - np.sqrt(np.mean(self.errors[:, :, -1] ** 2, axis=(0, 1))).mean()))
+        return float(100 * (1 - np.sqrt(np.mean(self.errors[:, -1] ** 2, axis=0)).mean()))
 
     @property
     def penalty(self) -> float:
         """The complexity penalty, as a share of the error."""
         return _PENALTY * (self.structure.lags.n_regressors + self.size)
 
-    def costs(self, by_block: bool = False) -> Array:
-        """Return the penalised log errors on each fold or block, in short runs and on average."""
-        squares = np.concatenate(self.errors**2) if by_block else np.mean(self.errors**2, axis=1)
-        short, long = np.log(squares).mean(axis=2).T / 2 + self.penalty
+    @property
+    def costs(self) -> Array:
+        """The penalised log errors on each fold, in short runs and on average."""
+        short, long = np.log(self.errors).mean(axis=2).T + self.penalty
         return np.array([short, (short + long) / 2])
 
     @property
     def cost(self) -> float:
         """The mean logarithm of the errors, plus the complexity penalty."""
-        return float(self.costs()[1].mean())
+        return float(self.costs[1].mean())
 
 
 @dataclass(frozen=True)
@@ -145,6 +145,12 @@ class Folds:
         entropy = [self.seed, without % 2**16, lags.na, lags.n_regressors]
         return Trainer(runs, horizons, normals, directions, np.random.default_rng(entropy))
 
+    @np.errstate(over="ignore")
+    def growth(self, linear: Candidate) -> Array:
+        """Return the factor by which each fold's slowest mode grows over the length of a fold."""
+        radii = [radius(model.laws[0], linear.structure.lags.n_fed) for model in linear.models]
+        return np.asarray(np.power(radii, len(self.samples) / len(self.numbers)))
+
     def judged(self, structure: Structure, models: Sequence[Dynamics]) -> Candidate:
         """Measure each fold's model on that fold."""
         return Candidate(structure, tuple(models), self.errors([(structure.lags, models)]))
@@ -157,18 +163,10 @@ class Folds:
             errors = []
             for lags, models in members:
                 runs = self.runs(lags, fold)
-                cuts = [
-                    runs.cut(h)
-                    for h in (
-                        (1, self.horizon)
-                        if self.horizon
-                        else (max(HORIZONS[1], len(runs) // _BLOCKS), len(runs))
-                    )
-                ]
+                short = 1 if self.horizon else max(HORIZONS[1], len(runs) // _SHORT_RUNS)
+                cuts = runs.cut(short), runs.cut(self.horizon or len(runs))
                 errors.append([runs.outputs - cut.simulate(models[fold])[1] for cut in cuts])
-            edges = np.linspace(0, len(runs), _BLOCKS + 1).astype(int)
-            sums = np.add.reduceat(median(errors) ** 2, edges[:-1], axis=1)
-            squares.append(sums.swapaxes(0, 1) / np.diff(edges).clip(1)[:, None, None])
+            squares.append(np.mean(median(errors) ** 2, axis=1))
         return np.asarray(np.fmin(np.sqrt(squares), _MOST_ERROR).clip(LEAST_ERROR))
 
 

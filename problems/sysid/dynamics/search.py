@@ -95,13 +95,23 @@ class Search:
         simplest, *richer = (best(classes[key]) for key in sorted(classes))
         winner = simplest
         for rival in richer:
-            # On a short record each fold lacks some rare event, which understates an ensemble. So
-            # it need only not lose, if its pilot shows that most of the nonlinearity remains.
-            gain = winner.cost - rival.pilot.cost if rival.peers and rival.pilot else 0
-            remains = gain > max(np.log(_UNEXPLAINED), simplest.cost - winner.cost)
-            if not beats(winner, rival) if remains else beats(rival, winner):
-                winner = rival
+            winner = rival if self._replaces(rival, winner, simplest) else winner
         return winner
+
+    def _replaces(self, rival: Candidate, winner: Candidate, simplest: Candidate) -> bool:
+        """Tell whether a richer model is worth having in place of the winner so far."""
+        if rival.pilot is None:
+            return beats(rival, winner)
+        gained = simplest.cost - winner.cost
+        # An integrator sums up any error that a flexible model makes outside the record. So that
+        # must gain more than the first hinges did.
+        if np.median(self.folds.growth(simplest)) > 0.5 and winner.cost - rival.cost < gained:
+            return False
+        # On a short record each fold lacks some rare event, which understates an ensemble. So it
+        # need only not lose, if its pilot shows that most of the nonlinearity remains.
+        if rival.peers and winner.cost - rival.pilot.cost > max(np.log(_UNEXPLAINED), gained):
+            return not beats(winner, rival)
+        return beats(rival, winner)
 
     def _needs_no_hinges(self, orders: list[Lags]) -> bool:
         """Tell whether ARX may be chosen, and leaves white residuals that no hinge explains.
@@ -188,14 +198,15 @@ def best(candidates: Iterable[Candidate]) -> Candidate:
 
 
 def beats(rival: Candidate, simpler: Candidate) -> bool:
-    """Tell whether the mean gain on the folds, or the median gain on the blocks, is clear.
+    """Tell whether the mean or the median gain on the folds is clear by one standard error.
 
     The mean shows a gain on rare events. The median overlooks the one fold that holds the record's
     extremes, to which a model without that fold must extrapolate.
     """
-    folds, blocks = (simpler.costs(by_block) - rival.costs(by_block) for by_block in (False, True))
-    means = folds.mean(axis=1) - folds.std(axis=1, ddof=1) / np.sqrt(folds.shape[1])
-    medians = np.quantile(blocks, 0.5 - 0.5 / np.sqrt(blocks.shape[1]), axis=1)
+    gains = simpler.costs - rival.costs
+    root = np.sqrt(gains.shape[1])
+    means = gains.mean(axis=1) - gains.std(axis=1, ddof=1) / root
+    medians = np.quantile(gains, 0.5 - 0.5 / root, axis=1)
     return bool((np.maximum(means, medians) > MARGIN).all())
 
 
