@@ -237,6 +237,7 @@ if __name__ == "__main__":
     options = parser.parse_args()
     # By default a worker returns every freed array to the system, and pays to get it back.
     dask.config.set({"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None})
+    dask.config.set({"distributed.worker.profile.enabled": False})
     with Client(
         n_workers=N_WORKERS,
         threads_per_worker=1,

@@ -127,7 +127,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("cases", nargs="+", choices=CASES)
     parser.add_argument("--shared", type=Path, default=Path(__file__).parents[2] / "shared")
-    parser.add_argument("--seed", type=int, default=5000, help="the first seed")
+    parser.add_argument("--seed", type=int, default=7000, help="the first seed")
     arguments = parser.parse_args()
     arguments.seeds = lambda count: range(arguments.seed, arguments.seed + count)
     for case in arguments.cases:

@@ -14,6 +14,7 @@ import signal
 import time
 from pathlib import Path
 
+import dask
 import numpy as np
 import psutil
 from dask.distributed import Client
@@ -36,7 +37,7 @@ def peak():
 
 
 def usage():
-    return peak(), time.process_time()
+    return peak(), time.process_time(), time.perf_counter()
 
 
 def warm_up():
@@ -60,7 +61,7 @@ def cluster(n_workers):
 
 
 def growth(client, before):
-    """Return the most megabytes, and the most CPU seconds, that any worker has added."""
+    """Return the most megabytes, CPU seconds and seconds that any worker has added."""
     return np.max([np.subtract(now, before[name]) for name, now in client.run(usage).items()], 0)
 
 
@@ -73,15 +74,15 @@ def sharded(problem, n_workers, best, single_peak):
     with cluster(n_workers) as client:
         before, began = client.run(warm_up), time.process_time()
         result = pf.solve(problem, pf.Sharded(client), callback=count_bytes)
-        own, (megabytes, seconds) = time.process_time() - began, growth(client, before)
+        own, (megabytes, cpu, wall) = time.process_time() - began, growth(client, before)
     n_cut = len(Partition.of(problem, n_workers).cut)
     # For each end of a cut edge, ρ and a target go out, and a row of x comes back.
     rows = result.n_iter * 2 * n_cut * (1 + 2 * problem.shape[1]) * 8
     return (
         f"{n_workers} workers: {result.n_iter} rounds, {n_cut} cut edges, "
-        f"rows {rows / 1e6:.1f} MB, "
-        f"traffic {np.ptp(traffic) / 1e6:.1f} MB, CPU {seconds:.1f} s on the busiest worker and "
-        f"{own:.1f} s in the client, peak {megabytes:.0f} MB ({megabytes / single_peak:.0%}), "
+        f"rows {rows / 1e6:.1f} MB, traffic {np.ptp(traffic) / 1e6:.1f} MB, {wall:.1f} s, "
+        f"CPU {cpu:.1f} s on the busiest worker and {own:.1f} s in the client, "
+        f"peak {megabytes:.0f} MB ({megabytes / single_peak:.0%}), "
         f"objective {problem.objective(result.x) / best - 1:+.0e}"
     )
 
@@ -101,18 +102,19 @@ def after_a_kill(problem):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--sizes", type=int, nargs="*", default=[25_000, 100_000, 400_000])
+    parser.add_argument("--sizes", type=int, nargs="*", default=[25_000, 100_000, 200_000])
     parser.add_argument("--workers", type=int, nargs="*", default=[2, 4])
     parser.add_argument("--seed", type=int, default=11)
     parser.add_argument("--kill", action="store_true")
     options = parser.parse_args()
+    dask.config.set({"distributed.worker.profile.enabled": False})
     for n in options.sizes:
         problem = three_modes(n, options.seed)
         with cluster(1) as client:
             before = client.run(warm_up)
             best = client.submit(alone, problem).result()
-            megabytes, seconds = growth(client, before)
-        print(f"N = {n:,}, one process: CPU {seconds:.1f} s, peak {megabytes:.0f} MB")
+            megabytes, cpu, wall = growth(client, before)
+        print(f"N = {n:,}, one process: {wall:.1f} s, CPU {cpu:.1f} s, peak {megabytes:.0f} MB")
         for n_workers in options.workers:
             print(f"  {sharded(problem, n_workers, best, megabytes)}", flush=True)
     if options.kill:

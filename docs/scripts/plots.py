@@ -4,13 +4,14 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
+from scipy.signal import lfilter
 
 from proxfuse import fused_groups, knn_graph, problems, solve
 from proxfuse.problems import datasets, plots
 
 plt.rcParams.update({"font.size": 9, "axes.spines.top": False, "axes.spines.right": False})
-figure = plt.figure(figsize=(13, 9), layout="constrained")
-cells = iter(figure.subfigures(3, 3).flat)
+figure = plt.figure(figsize=(13, 12), layout="constrained")
+cells = iter(figure.subfigures(4, 3).flat)
 
 
 def draw(plot, *arguments, **subplot):
@@ -35,6 +36,15 @@ draw(plots.plot_simulation, y, run, system.predict_mode(u, run))
 signal = np.random.default_rng(0).normal(np.repeat([0, 2, 0.7, 3], [80, 40, 120, 60]), 0.3)
 steps = problems.SegmentedRegression().fit(None, signal)
 draw(plots.plot_segments, signal, steps.breakpoints_, steps.intercept_[steps.labels_])
+
+rng = np.random.default_rng(0)
+valve = np.repeat(rng.normal(size=100), 4)
+flow = lfilter([0, 0.3], [1, -0.7], valve.clip(-0.5, 1)) + rng.normal(0, 0.005, 400)
+saturated = problems.PWARX(na=1, nb=1, nk=1, kind="continuous").fit(valve, flow)
+draw(plots.plot_hinges, saturated, saturated.regressors(valve, flow))
+draw(plots.plot_sizes, saturated)
+regions = datasets.make_regions(400)
+draw(plots.plot_groups, problems.FusedRegression([0, 1]).fit(regions.X, regions.y))
 
 lines = datasets.make_affine_lines(200, noise=0.03).X
 graph = knn_graph(lines, 6)
