@@ -60,8 +60,11 @@ class Lifted:
 
     def distances(self, coefficients: Array) -> Array:
         """Return |p| / ‖∇p‖, the distance to p = 0 to first order, with a row for each p."""
-        slopes = np.square(self.gradients.transpose(1, 0, 2) @ coefficients.T).sum(axis=0)
-        return np.asarray(np.abs(self.values @ coefficients.T) / np.sqrt(slopes + _RIDGE**2)).T
+        values, *slopes = (coefficients @ part.T for part in self.rows.swapaxes(0, 1))
+        squares = np.full(values.shape, _RIDGE**2)
+        for slope in slopes:  # In place, as there may be thousands of polynomials.
+            squares += np.square(slope, out=slope)
+        return np.asarray(np.divide(np.abs(values, out=values), np.sqrt(squares, out=squares)))
 
 
 def vanishing(moments: Array) -> tuple[Array, Array]:

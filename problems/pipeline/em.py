@@ -22,12 +22,15 @@ def ascend(
     tol: float,
     max_steps: int,
 ) -> State:
-    """Repeat ``state = step(state)`` until a step changes ``score(state)`` by less than ``tol``."""
-    value = score(state)
+    """Repeat ``state = step(state)`` until ``score(state)`` is within ``tol`` of an earlier one.
+
+    That ends a cycle as well, which discrete choices inside a step can cause.
+    """
+    scores = [score(state)]
     for _ in range(max_steps):
         state = step(state)
-        previous, value = value, score(state)
-        if abs(value - previous) < tol:
+        scores.append(score(state))
+        if any(abs(scores[-1] - earlier) < tol for earlier in scores[:-1]):
             break
     return state
 

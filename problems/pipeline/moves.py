@@ -39,13 +39,13 @@ def additions(fit: Fit, candidates: Array, penalty: float, tries: int, most: int
         left = (gains > penalty) | (len(singles) < tries)
         left[best] = False
         candidates, log_likelihoods = candidates[left], mixed[best]
-    return [together, *singles] if n_paid > 1 else singles
+    return [together, *singles] if n_paid > min(tries, 1) else singles
 
 
 def reductions(fit: Fit, penalty: float, tries: int, most: int) -> list[Array]:
     """Drop or merge the components that would be missed least, and merge all pairs that pay.
 
-    At most ``most`` pairs are merged together.
+    At most ``most`` pairs are merged together. With no ``tries``, only moves that pay are made.
     """
     memberships, sizes = fit.memberships, fit.memberships.sum(axis=1)
     densities = np.maximum(fit.log_densities, np.finfo(np.float32).min)
@@ -59,9 +59,10 @@ def reductions(fit: Fit, penalty: float, tries: int, most: int) -> list[Array]:
 
     runner_up, best = np.partition(densities, -2, axis=0)[-2:]
     missed = np.bincount(densities.argmax(axis=0), best - runner_up, len(densities))[: fit.count]
-    weakest = np.lexsort([sizes, missed])[:tries]
-    starts = [merged(memberships, cheap if len(cheap) > 1 else pairs[:1])]
-    return starts + [np.delete(memberships, component, axis=0) for component in weakest]
+    weakest = np.lexsort([sizes, missed])[: tries or int(missed.min() < penalty)]
+    starts = [np.delete(memberships, component, axis=0) for component in weakest]
+    joined = cheap if len(cheap) or not tries else pairs[:1]
+    return [merged(memberships, joined), *starts] if len(joined) else starts
 
 
 def _with(memberships: Array, claims: Array) -> Array:

@@ -22,7 +22,8 @@ class MixtureSearch(FloatingSearch[Array, Fit]):
         Where new components come from.
     criterion : Criterion
     tries : int
-        Of each kind of move, so many are refined.
+        Of each kind of move, so many are refined, even if they do not pay at once. On many
+        samples the gains before refinement are a good guide, and zero will do.
     """
 
     em: EM
@@ -41,12 +42,18 @@ class MixtureSearch(FloatingSearch[Array, Fit]):
     def larger(self, fit: Fit) -> list[Array]:
         """Add the proposals that explain most of what ``fit`` does not."""
         candidates = self.proposals.grown(fit)
-        room = self._allowed(len(self.em.rows)) - fit.count
-        starts = additions(fit, candidates, self.criterion.penalty(fit), self.tries, room)
+        room = max(self._allowed(len(self.em.rows)) - fit.count, 1)
+        tries = max(self.tries, fit.count < (self.n_components or 0))
+        starts = additions(fit, candidates, self.least_penalty(fit), tries, room)
         # A lone component cannot be exchanged by way of none, so the additions also start alone.
         return starts + [start[1:] for start in starts if self.n_components == fit.count == 1]
+
+    def least_penalty(self, fit: Fit) -> float:
+        """Return what one more component costs at least: by default, as much as the others."""
+        return self.criterion.penalty(fit)
 
     def smaller(self, fit: Fit) -> list[Array]:
         """Merge or drop the components that would be missed least."""
         spare = fit.count - (self.n_components or 1)
-        return reductions(fit, self.criterion.penalty(fit), self.tries, spare)
+        tries = max(self.tries, fit.count > self._allowed(fit.count))
+        return reductions(fit, self.criterion.penalty(fit), tries, spare)

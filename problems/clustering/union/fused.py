@@ -60,7 +60,7 @@ def fuse(
         if lams is None and graph.weights.any():
             lams = np.geomspace(*_UNIT_ROW_LAMS, n_lams) / graph.weights.mean()
     problem = model.spec(points, graph, a)
-    return FusedGroups(*fusion_path(problem, lams, n_lams=n_lams, solver=request.solver))
+    return FusedGroups(*fusion_path(problem, lams, n_lams=n_lams, tol=1e-2 if request.refine else 1e-3, solver=request.solver))
 
 
 def best_grouping(

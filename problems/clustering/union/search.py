@@ -65,6 +65,10 @@ class SubspaceSearch(MixtureSearch):
             super().smaller(fit) if self.criterion is EVEN_FILL else self.cuts.into(fit.count - 1)
         )
 
+    def least_penalty(self, fit: Fit) -> float:
+        """Return the cost of a line, since a large subspace may be the span of many small ones."""
+        return float(self.criterion.penalty(fit) / fit.parameters.dims.mean())
+
     def _proposed(self, fit: Fit) -> list[Array]:
         """Add fused groups, and groups that are drawn afresh from each cluster of ``fit``."""
         model, Z = self.em.model, self.em.rows

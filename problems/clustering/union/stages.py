@@ -90,7 +90,7 @@ def _refined(samples: Samples) -> Found:
     if len(rows) < len(samples.order):
         em = replace(em, rows=samples.Z[spread_sample(samples.order, LAST_SAMPLES)])
         start = em.expect(fit.parameters, fit.mixing).memberships
-        fit = _search(em, [start], [], Cuts(None), request, rng)
+        fit = _search(em, [start], [], Cuts(None), request, rng, 0)
     shapeless = is_shapeless(em, fit, samples, rng)
     fit = fit if request.n_clusters else without_clutter(em, fit)
     found = replace(_labelled(samples, fit), is_shapeless=shapeless)
@@ -104,12 +104,13 @@ def _search(
     cuts: Cuts,
     request: Request,
     rng: np.random.RandomState,
+    tries: int = 2,
 ) -> Fit:
     proposals = Proposals(em.model, em.rows, [])
     search = SubspaceSearch(
         em,
         proposals,
-        cuts=cuts,
+        tries=tries, cuts=cuts,
         fused=groups,
         rng=rng,
         n_components=request.n_clusters,
