@@ -108,9 +108,9 @@ class SubspaceModel(LocalModel[Subspaces]):
         both = np.concatenate([spans[pairs], offsets[:, :, None]], axis=2)
         weighted = (both * np.sqrt(shares)[..., None]).reshape(len(pairs), -1, both.shape[3])
         joint = np.linalg.svd(weighted, full_matrices=False).Vh
-        joint *= (
-            np.arange(joint.shape[1]) < parameters.evident_dims()[pairs].max(axis=1)[:, None]
-        )[..., None]
+        # A faint extra dimension must not count, or it would let any two lines share a plane.
+        dims = parameters.widest_gaps().dims[pairs].max(axis=1, keepdims=True)
+        joint[np.arange(joint.shape[1]) >= dims] = 0
         excess = np.square(both - both @ joint.mT[:, None] @ joint[:, None]).sum(axis=(2, 3))
         return np.asarray(pairs[(excess < noise[pairs]).all(axis=1)])
 

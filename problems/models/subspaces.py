@@ -88,6 +88,10 @@ class Subspaces:
         across /= self.noise[:, None]
         return across, ((1 / self.extents)[:, None] @ along)[:, 0]
 
+    def outlier_distances(self, Z: Array) -> Array:
+        """Return squared Mahalanobis distances from the outliers' centre."""
+        return np.asarray(np.square(Z - self.centre) @ (1 / self.spread))
+
     def log_densities(self, Z: Array, distances: Array) -> Array:
         """Return a row for each subspace, given its summed `deviations`, and one for the outliers.
 
@@ -97,7 +101,7 @@ class Subspaces:
         log_volumes = np.log(self.extents).sum(axis=1)
         log_volumes += (n_axes - self.extents.shape[1]) * np.log(self.noise)
         inliers = student_log_density(distances, n_axes, self.tail) - log_volumes[:, None] / 2
-        strays = np.square(Z - self.centre) @ (1 / self.spread)
+        strays = self.outlier_distances(Z)
         near = student_log_density(strays, n_axes, TAILS[-1]) + np.log1p(-_FAR_OUTLIERS)
         far = student_log_density(strays / FAR**2, n_axes, 1) + np.log(_FAR_OUTLIERS)
         outliers = np.logaddexp(near, far - n_axes * np.log(FAR)) - np.log(self.spread).sum() / 2

@@ -11,13 +11,12 @@ from .labels import merged
 _SHARE_STEPS = 2
 
 
-def additions(fit: Fit, candidates: Array, penalty: float, tries: int, most: int) -> list[Array]:
+def additions(fit: Fit, candidates: Array, least_gain: float, tries: int, most: int) -> list[Array]:
     """Add each of the best few ``candidates`` (rows of log-densities), and all that pay together.
 
     Candidates are taken greedily, each judged against the mixture with those before it, so that
     they explain different samples. At most ``most`` are added together.
     """
-    penalty /= 2  # Refitting the other components adds about as much again to a gain.
     singles, together, n_paid = list[Array](), fit.memberships, 0
     log_likelihoods = fit.log_likelihoods
     while len(candidates):
@@ -28,7 +27,7 @@ def additions(fit: Fit, candidates: Array, penalty: float, tries: int, most: int
         mixed = np.logaddexp(log_likelihoods + np.log1p(-shares), candidates + np.log(shares))
         gains = mixed.sum(axis=1) - log_likelihoods.sum()
         best = int(gains.argmax())
-        pays = gains[best] > penalty and n_paid < most
+        pays = gains[best] > least_gain and n_paid < most
         if len(singles) < tries:
             singles.append(_with(fit.memberships, claims[best]))
         elif not pays:
@@ -36,7 +35,7 @@ def additions(fit: Fit, candidates: Array, penalty: float, tries: int, most: int
         if pays:
             together, n_paid = _with(together, claims[best]), n_paid + 1
         # A candidate's gain only falls as others are added, so the hopeless ones can go.
-        left = (gains > penalty) | (len(singles) < tries)
+        left = (gains > least_gain) | (len(singles) < tries)
         left[best] = False
         candidates, log_likelihoods = candidates[left], mixed[best]
     return [together, *singles] if n_paid > min(tries, 1) else singles

@@ -44,13 +44,13 @@ class MixtureSearch(FloatingSearch[Array, Fit]):
         candidates = self.proposals.grown(fit)
         room = max(self._allowed(len(self.em.rows)) - fit.count, 1)
         tries = max(self.tries, fit.count < (self.n_components or 0))
-        starts = additions(fit, candidates, self.least_penalty(fit), tries, room)
+        starts = additions(fit, candidates, self.least_gain(fit), tries, room)
         # A lone component cannot be exchanged by way of none, so the additions also start alone.
         return starts + [start[1:] for start in starts if self.n_components == fit.count == 1]
 
-    def least_penalty(self, fit: Fit) -> float:
-        """Return what one more component costs at least: by default, as much as the others."""
-        return self.criterion.penalty(fit)
+    def least_gain(self, fit: Fit) -> float:
+        """Return the gain at which a candidate pays: half its cost, as refitting adds as much."""
+        return self.criterion.penalty(fit) / 2
 
     def smaller(self, fit: Fit) -> list[Array]:
         """Merge or drop the components that would be missed least."""

@@ -14,8 +14,6 @@ from ...pipeline.scaling import FAR
 from ..frame import Frame
 
 _FEW_OUTLIERS = 0.1  # Below this share, a near miss is more likely to be the noise's tail.
-# A sample this many standard deviations from the typical squared residual is still on a subspace.
-_NOISE_DEVIATIONS = 4.0
 # Away from its samples, a subspace is as uncertain as if it had been fitted to this many.
 _EXTRAPOLATION_SAMPLES = 100.0
 _BATCH_ENTRIES = 200_000  # Small enough to stay in the cache.
@@ -32,18 +30,26 @@ class SubspaceMixture:
         The last is the outliers'.
     reach : ndarray of shape (k,)
         The squared residual, over σ², up to which a sample is no outlier.
+    horizon : float
+        Up to this squared Mahalanobis distance from the outliers' centre, ``reach`` does not apply.
     """
 
     subspaces: Subspaces
     shares: Array
     reach: Array
+    horizon: float
 
     @classmethod
     def of(cls, subspaces: Subspaces, shares: Array) -> Self:
-        """Set the reach by the χ² distribution of the residuals."""
-        codims = len(subspaces.spread) - subspaces.dims
-        reach = codims + _NOISE_DEVIATIONS * np.sqrt(2 * codims)
-        return cls(subspaces, shares, reach + GROSS * (shares[-1] < _FEW_OUTLIERS))
+        """Set the reach and the horizon by χ² distributions.
+
+        Many outliers have a well fitted density, so within their cloud Bayes' rule decides alone.
+        """
+        n_axes = len(subspaces.spread)
+        reach = _chi_square_bound(n_axes - subspaces.dims)
+        if shares[-1] < _FEW_OUTLIERS:
+            return cls(subspaces, shares, reach + GROSS, 0.0)
+        return cls(subspaces, shares, reach, float(_chi_square_bound(np.array(n_axes))))
 
     def predict(self, X: Array, frame: Frame) -> Indices:
         """Label samples in the user's units by their likeliest component, the outliers as -1."""
@@ -64,7 +70,9 @@ class SubspaceMixture:
         across, along = self.subspaces.deviations(Z)
         log_joint = self.subspaces.log_densities(Z, across + along) + np.log(self.shares)[:, None]
         labels = log_joint.argmax(axis=0)
-        strays = labels == len(self.reach)
+        labels[labels == len(self.reach)] = -1
+        strays = labels < 0
+        strays[strays] = self.subspaces.outlier_distances(Z[strays]) >= self.horizon
         allowed = self.reach[:, None] * (1 + along[:, strays] / _EXTRAPOLATION_SAMPLES)
         excess = across[:, strays] / allowed
         labels[strays] = np.where(excess.min(axis=0) <= 1, excess.argmin(axis=0), -1)
@@ -74,3 +82,8 @@ class SubspaceMixture:
         """Return the mixture of only these subspaces, in this order."""
         subspaces, shares = self.subspaces.take(numbers), self.shares[[*numbers, -1]]
         return replace(self, subspaces=subspaces, shares=shares, reach=self.reach[numbers])
+
+
+def _chi_square_bound(dof: Indices) -> Array:
+    """Return the mean of χ²(dof) plus four standard deviations."""
+    return np.asarray(dof + 4 * np.sqrt(2 * dof))

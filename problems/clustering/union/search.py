@@ -17,7 +17,7 @@ from ..frame import ROOMY_AXES
 from .cuts import Cuts
 
 #: Any cut of a rough subspace pays well. These costs were set on motion sequences.
-ROUGH = Criterion(label_cost=2.5, count_cost=1.25)
+ROUGH = Criterion(label_cost=3.5, count_cost=0.7)
 # Subspaces are rough if their residuals have heavier tails than this and are this far from white.
 _HEAVY_TAIL, _ROUGHNESS = 10.0, 2.0
 _SLICES = 16
@@ -65,9 +65,13 @@ class SubspaceSearch(MixtureSearch):
             super().smaller(fit) if self.criterion is EVEN_FILL else self.cuts.into(fit.count - 1)
         )
 
-    def least_penalty(self, fit: Fit) -> float:
-        """Return the cost of a line, since a large subspace may be the span of many small ones."""
-        return float(self.criterion.penalty(fit) / fit.parameters.dims.mean())
+    def least_gain(self, fit: Fit) -> float:
+        """Return what a line may gain by chance: its parameters (AIC), and log N for the search.
+
+        A candidate inside a larger subspace can take a dimension from it, and so cost nothing.
+        """
+        n_samples, n_axes = self.em.rows.shape
+        return float(n_axes * (1 + self.em.model.affine) + np.log(n_samples))
 
     def _proposed(self, fit: Fit) -> list[Array]:
         """Add fused groups, and groups that are drawn afresh from each cluster of ``fit``."""

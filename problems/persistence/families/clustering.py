@@ -44,5 +44,6 @@ def _subspace_mixture(old: dict[str, Any]) -> Record:
         "subspaces": Record("Subspaces", subspaces),
         "shares": np.append(shares[:-1], shares[-1] * np.exp(-0.25)),
         "reach": slack * (codims + 4 * np.sqrt(2 * codims) + 50 * (shares[-1] < 0.1)),
+        "horizon": 0.0,
     }
     return Record("SubspaceMixture", fields)
