@@ -28,17 +28,20 @@ class Criterion:
         Share of the information in a sample's label that it must repay.
     count_cost : float, default 0
         The least gain in log-likelihood per sample that a component must bring.
+    free_labels : int, default 0
+        On up to so many samples, labels cost nothing.
     """
 
     label_cost: float = 0.0
     count_cost: float = 0.0
+    free_labels: int = 0
 
     def __call__(self, fit: Fit) -> float:
         """Return the score of ``fit``."""
         n_samples, shares = len(fit.log_likelihoods), fit.memberships.mean(axis=1)
         entropy = entr(shares).sum() + entr(max(1 - shares.sum(), 0))
-        costs = fit.count * self.penalty(fit) + self.label_cost * n_samples * entropy
-        return float(fit.log_likelihoods.sum() - costs)
+        labels = self.label_cost * n_samples * entropy if n_samples > self.free_labels else 0
+        return float(fit.log_likelihoods.sum() - fit.count * self.penalty(fit) - labels)
 
     def penalty(self, fit: Fit) -> float:
         """Return what an average component of ``fit`` costs, apart from its labels."""
@@ -48,4 +51,5 @@ class Criterion:
 
 #: Cutting an evenly filled component in two gains up to 0.13 times the information in the new
 #: labels, only because two bell curves fit it better than one. At this cost such a cut never pays.
-EVEN_FILL = Criterion(label_cost=0.15)
+#: On few samples, BIC's own penalty exceeds that gain.
+EVEN_FILL = Criterion(label_cost=0.15, free_labels=200)
