@@ -22,7 +22,7 @@ Value = TypeVar("Value")
 # Handing a chunk to another thread costs about as much as this many floating-point operations.
 _CHUNK_COST = 400_000
 _MAX_CHUNKS = 64
-_MAX_UNROLLED = 4
+_MAX_UNROLLED = 8
 # Every fast-math licence except those that assume there is no NaN or infinity.
 _VECTORISE = {"reassoc", "contract", "nsz", "arcp"}
 

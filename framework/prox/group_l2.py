@@ -56,7 +56,7 @@ def group_shrinkage(norm: float, threshold: float) -> float:
     >>> group_shrinkage(4.0, 1.0)
     0.75
     """
-    return (norm - threshold) / norm if norm > threshold else 0.0 * norm
+    return 1 - threshold / norm if norm > threshold else 0.0 * norm
 
 
 @compiled

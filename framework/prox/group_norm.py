@@ -153,8 +153,7 @@ class GroupNorm(Prox):
         duals = self.dual_norms(self._rows(y)) if y.size else y
         if duals is None:
             return None
-        slack = self.rounding * np.where(self.weights > 0, self.weights, duals.max(initial=0))
-        return 0.0 if (duals <= self.weights + slack).all() else np.inf
+        return 0.0 if (duals <= self.weights * (1 + self.rounding)).all() else np.inf
 
     def gauge(self, y: Array) -> float:
         """Return the largest dual norm over its weight, among the groups that have one."""
@@ -261,7 +260,7 @@ class Grouped(Prox):
 
     def conjugate(self, y: Array) -> float | None:
         """Return the sum of the blocks' conjugates, if y is zero outside the groups."""
-        if np.abs(y[self.free]).max(initial=0) > self.rounding * np.abs(y).max():
+        if y[self.free].any():
             return np.inf
         values = [norm.conjugate(y.take(members.ravel())) for members, norm in self.blocks]
         return None if None in values else float(np.sum(np.array(values)))

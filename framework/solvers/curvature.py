@@ -4,7 +4,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ..arrays import Array, inner, per_entry
+from ..arrays import Array, inner, norm, per_entry
 from ..losses.base import Loss
 from ..operators.base import Operator
 from ..operators.matrix import Dense
@@ -15,8 +15,8 @@ Weighted: TypeAlias = tuple[Operator, Array]
 
 # A dense Hessian takes a few gradients for each unknown.
 _MAX_DENSE = 200
-# Differences resolve eigenvalues down to this share of the largest. Each round gains as much again.
-_RESOLUTION, _ROUNDS = 1e-8, 3
+# At best, differences resolve eigenvalues down to this share of the largest, in each round.
+_RESOLUTION, _ROUNDS = 1e-8, 4
 # A step is sized so that the curvature changes the loss by this share of its value.
 _STEP_SHARE = 1e-6
 
@@ -116,7 +116,7 @@ class Secant(Operator):
     def gram_diagonal(self, weights: Array) -> Array:
         """Estimate the diagonal by Bradley and Murray's stochastic equilibration."""
         rng, diagonal = np.random.default_rng(0), np.ones(len(self.x))
-        for _ in range(_ROUNDS + 1):
+        for _ in range(_ROUNDS):
             probes = rng.standard_normal((4, len(diagonal))) / np.sqrt(diagonal)
             rows = np.sqrt(np.mean([self.times(probe) ** 2 for probe in probes], axis=0) / diagonal)
             diagonal *= np.where(rows > 0, rows, 1)
@@ -130,9 +130,11 @@ def _root(secant: Secant) -> Array:
         matrix = np.array([secant.times(column) for column in basis.T]) @ basis
         lengths = np.sqrt(np.abs(np.diagonal(matrix)))
         lengths[lengths == 0] = 1
-        values, vectors = np.linalg.eigh((matrix + matrix.T) / 2 / lengths / lengths[:, None])
+        matrix /= lengths * lengths[:, None]
+        values, vectors = np.linalg.eigh((matrix + matrix.T) / 2)
         roots, turned = np.sqrt(np.abs(values)), vectors.T * lengths @ inverse
-        if np.abs(values).min() > _RESOLUTION:
+        # A Hessian is symmetric, so the asymmetry measures the error of the differences.
+        if np.abs(values).min() > max(_RESOLUTION, 10 * norm(matrix - matrix.T)):
             break
         floored = np.maximum(roots, _RESOLUTION**0.5)
         basis, inverse = basis / lengths @ vectors / floored, floored[:, None] * turned

@@ -13,6 +13,7 @@ from ...problem import Problem
 from ...prox.affine_set import AffineSet
 from ...prox.equals import Equals
 from ..curvature import hessian
+from ..splitting import entries_of
 from ..state import State
 from .answers import Answer
 from .duality import Bound, DualBounds
@@ -139,7 +140,7 @@ class OptimalityTest:
         if self.gap < earlier / 2 and not self.is_small:
             return
         metric = getattr(state.memory, "metric", None)
-        if self.is_small or self.has_bounds or not isinstance(metric, Metric):
+        if self.is_small or self.needs_own_metric or not isinstance(metric, Metric):
             metric = None
         slack = 0 if self.is_small or self.prove else self.tol * at.size / 4
         yield from self.bounds.by_all_terms(at, metric, slack, self.iteration // 2)
@@ -169,15 +170,17 @@ class OptimalityTest:
         return least_value(self.problem)
 
     @cached_property
-    def has_bounds(self) -> bool:
-        """Whether there are inequalities, and matrices from which to build the test's own metric.
+    def needs_own_metric(self) -> bool:
+        """Whether there are inequalities or terms on x itself, and matrices to build a metric from.
 
-        An engine's stiff penalty on a bound would take up a force that only the loss can answer.
+        With columns in many units, an engine's stiff penalty on such a term would take up a force
+        that only the loss can answer.
         """
-        terms = (*self.problem.loss.terms, *self.problem.terms)
-        sets = [term.function for term in terms if term.function.is_constraint]
-        return not all(isinstance(f, Equals | AffineSet) for f in sets) and all(
-            isinstance(term.operator, Matrix) or term.operator.block_size < np.inf for term in terms
+        problem = self.problem
+        terms = [t for t in problem.terms if not isinstance(t.function, Equals | AffineSet)]
+        operators = [term.operator for term in (*problem.loss.terms, *problem.terms)]
+        return any(t.function.is_constraint or entries_of(t.operator) for t in terms) and all(
+            isinstance(operator, Matrix) or operator.block_size < np.inf for operator in operators
         )
 
     @cached_property

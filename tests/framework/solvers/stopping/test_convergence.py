@@ -5,11 +5,12 @@ import pickle
 import numpy as np
 import pyproximal
 import pytest
-from hard_cases import HARD_FAMILIES, UserLoss, user_squares
+from hard_cases import HARD_FAMILIES, UserLoss, raw_design, user_logistic, user_squares
 from oracle import ENGINES as FIRST_ORDER
 from oracle import make_case
 
 import proxfuse as pf
+from proxfuse.solvers.curvature import hessian
 from proxfuse.solvers.stopping import optimality
 
 rng = np.random.default_rng
@@ -56,7 +57,7 @@ def test_the_estimate_for_large_problems_keeps_tol(family, monkeypatch):
         case.assert_solved_by(pf.solve(case.problem, engine, tol=1e-4), 1e-4)
 
 
-@pytest.mark.parametrize("family", ["raw bounds", "user's ℓ1"])
+@pytest.mark.parametrize("family", ["raw bounds", "user's ℓ1", "user's logistic"])
 @pytest.mark.parametrize("seed", range(4))
 def test_raw_columns_do_not_fool_the_estimate(family, seed, monkeypatch):
     monkeypatch.setattr(optimality, "_SMALL", 0)
@@ -77,6 +78,17 @@ def test_a_black_box_loss_is_estimated_and_says_so():
     result = pf.solve(pf.Problem(4, user_squares(A, y), [pf.Term(pf.L1(1.0))]))
     assert result.converged
     assert not result.proved
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_probed_hessian_is_right_along_every_direction_of_raw_columns(seed):
+    Z, A, T = raw_design(rng(seed), 100, 8)
+    u, labels = rng(seed).normal(size=8) / 2, np.sign(rng(seed).normal(size=100))
+    loss = pf.Problem(8, user_logistic(A, labels)).loss
+    ((root, _),) = hessian(loss, np.linalg.solve(T, u))
+    true_root = np.linalg.qr(Z / (2 * np.cosh(Z @ u / 2))[:, None])[1] @ T
+    ratios = np.linalg.svd(np.linalg.solve(true_root.T, root.matrix.T))[1]
+    np.testing.assert_allclose(ratios, 1, rtol=0.2)
 
 
 def test_a_large_black_box_loss_with_columns_in_many_units():
