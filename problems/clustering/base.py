@@ -4,14 +4,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted, validate_data
 
 from proxfuse import Array, Indices
 
 from ..parallel import PerSample, accepts_dask
 from .subspaces import subspace_distances
+from .validation import checked_samples
 
-_MAX_MAGNITUDE = 1e150
+_MAX_MAGNITUDE = 1e150  # Its square is still a float.
 
 
 class SubspaceMixin(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin):
@@ -53,9 +53,7 @@ class SubspaceMixin(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMi
         return np.asarray(subspace_distances(X, self.bases_, self.offsets_).argmin(axis=1))
 
     def _samples(self, X: ArrayLike, reset: bool = False) -> Array:
-        if not reset:
-            check_is_fitted(self)
-        samples = np.asarray(validate_data(self, X, dtype=[np.float64, np.float32], reset=reset))
+        samples = checked_samples(self, X, reset)
         peak = max(float(samples.max()), -float(samples.min())) if reset else 0
         if peak > _MAX_MAGNITUDE or 0 < peak < 1 / _MAX_MAGNITUDE:
             raise ValueError(f"X peaks at {peak:.0e}, whose square is out of range. Rescale it.")

@@ -16,8 +16,9 @@ from ..parallel import one_blas_thread
 from .base import ChunkedPCAMixin
 from .subspaces import check_determined, cluster_residuals, fit_subspaces
 from .union.mixture import SubspaceMixture
+from .union.request import Request
 from .union.screening import screened_frame
-from .union.stages import Request, find_subspaces
+from .union.stages import find_subspaces
 
 
 class SubspaceClustering(ChunkedPCAMixin, BaseEstimator):
@@ -122,9 +123,10 @@ class SubspaceClustering(ChunkedPCAMixin, BaseEstimator):
         with one_blas_thread:
             found = find_subspaces(samples, self.frame_, request)
         if found.is_shapeless:
-            message = "The samples spread nearly as far across the subspaces as along them, or as"
             warnings.warn(
-                f"{message} independent columns do, so the data may hold none.", stacklevel=3
+                "The samples spread nearly as far across the subspaces as along them, or as "
+                "independent columns do, so the data may hold none. If it does, give n_clusters.",
+                stacklevel=3,
             )
         self.mixture_, self.path_, self.lam_ = found.mixture, found.path, found.lam
         self.labels_, self.n_clusters_, self.dims_ = found.labels, len(found.dims), found.dims

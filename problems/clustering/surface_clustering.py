@@ -15,7 +15,6 @@ from sklearn.base import (
     TransformerMixin,
 )
 from sklearn.utils import Tags, check_scalar, gen_batches
-from sklearn.utils.validation import check_is_fitted, validate_data
 
 from proxfuse import Array, Engine, Indices
 
@@ -28,11 +27,12 @@ from ..pipeline.scaling import Scaling
 from ..specs.surface import quadric_features, sphere_features
 from .frame import pull_in, spread_sample
 from .surface_search import find_surfaces
+from .validation import checked_samples
 
 MAX_FEATURES = 10  # Beyond it neighbours are no longer near, and a quadric has too many terms.
 _FEATURES = {"quadric": quadric_features, "sphere": sphere_features}
 _LAST_SAMPLES = 20_000  # The search ends on so many samples, and labels come in such batches.
-_PROBES = 1000
+_PROBES = 1000  # Points in the bounding box, which measure areas.
 
 
 class SurfaceClustering(
@@ -44,8 +44,8 @@ class SurfaceClustering(
 
         minimise Σ (bⱼᵀφ(xⱼ))² + λ·Σ ‖bₖ − bₗ‖₂  subject to aᵀbⱼ = 1,
 
-    fuses neighbours into arcs. Those, neighbourhoods and pairs of them propose the components of a
-    mixture of surfaces and outliers, and a penalised likelihood chooses their number.
+    fuses neighbours into arcs. Pairs of arcs propose the components of a mixture of surfaces and
+    outliers, and a penalised likelihood chooses their number.
 
     Parameters
     ----------
@@ -90,7 +90,7 @@ class SurfaceClustering(
     @fits_dask
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         """Cluster the rows of ``X``. ``y`` is ignored."""
-        samples = validate_data(self, X, dtype=[np.float64, np.float32], ensure_min_features=2)
+        samples = checked_samples(self, X, reset=True, ensure_min_features=2)
         self._check(samples)
         self.scaling_ = _robust_scaling(samples)
         Z = self.scaling_.apply(samples)
@@ -113,18 +113,14 @@ class SurfaceClustering(
     @accepts_dask
     def predict(self, X: ArrayLike) -> Indices:
         """Return the likeliest surface of each sample, or -1 for an outlier."""
-        return self._assign(self._samples(X))
+        return self._assign(checked_samples(self, X, reset=False))
 
     @accepts_dask
     def transform(self, X: ArrayLike) -> Array:
         """Return the first-order distance from each sample (rows) to each surface (columns)."""
-        samples = self._samples(X)
+        samples = checked_samples(self, X, reset=False)
         parts = [part.distances(self.surfaces_.coefficients).T for part in self._parts(samples)]
         return np.asarray(np.vstack(parts) * self.scaling_.scale, samples.dtype)
-
-    def _samples(self, X: ArrayLike) -> Array:
-        check_is_fitted(self)
-        return np.asarray(validate_data(self, X, dtype=[np.float64, np.float32], reset=False))
 
     def _assign(self, X: Array) -> Indices:
         log_shares = np.log(self.shares_)[:, None]
@@ -133,10 +129,10 @@ class SurfaceClustering(
         return np.where(labels < len(log_shares) - 1, labels, -1)
 
     def _statistics(self, X: ArrayLike, y: object) -> Array:
-        samples = self._samples(X)
+        samples = checked_samples(self, X, reset=False)
         members = self._assign(samples) == np.arange(self.n_clusters_)[:, None]
         batches = zip(self._parts(samples), gen_batches(len(samples), _LAST_SAMPLES), strict=True)
-        return np.sum([part.moments(1.0 * members[:, rows]) for part, rows in batches], axis=0)
+        return np.asarray(sum(part.moments(1.0 * members[:, rows]) for part, rows in batches))
 
     def _update(self, moments: Array) -> None:
         self.surfaces_ = replace(self.surfaces_, coefficients=vanishing(moments)[1])

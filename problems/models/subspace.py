@@ -47,7 +47,7 @@ class SubspaceModel(LocalModel[Subspaces]):
     has_outliers = True
 
     @property
-    def min_size(self) -> int:  # type: ignore[override]
+    def min_size(self) -> int:
         """One more than the samples that always lie on some subspace."""
         return self.min_dim + self.affine + 1
 
@@ -121,11 +121,8 @@ class SubspaceModel(LocalModel[Subspaces]):
 
     def _separate_fits(self, rows: Array, weights: Array, sizes: Array, tail: float) -> Subspaces:
         """Fit a subspace to each row of weights by PCA, at the dimension that BIC prefers."""
-        sizes, n_axes, moments = (
-            np.maximum(sizes, 1),
-            rows.shape[1],
-            weighted_moments(rows, weights),
-        )
+        sizes, n_axes = np.maximum(sizes, 1), rows.shape[1]
+        moments = weighted_moments(rows, weights)
         moments = moments / np.maximum(moments[:, -1:, -1:], np.finfo(float).tiny)
         means = self.affine * moments[:, -1, :-1]
         scatter = moments[:, :-1, :-1] - means[:, :, None] * means[:, None] + self.rounding

@@ -64,7 +64,7 @@ class SurfaceModel(LocalModel[Surfaces]):
     has_outliers = True
 
     @property
-    def min_size(self) -> int:  # type: ignore[override]
+    def min_size(self) -> int:
         """One more than the samples that always lie on some surface."""
         return len(self.trace)
 
@@ -110,7 +110,7 @@ class SurfaceModel(LocalModel[Surfaces]):
         return np.argwhere(np.triu(np.maximum(gaps, gaps.T) < _LAYERED**2, 1))
 
     def _spare(self, sizes: Array) -> Array:
-        return np.maximum(sizes - len(self.trace) + 1, 1)
+        return np.asarray(np.maximum(sizes - len(self.trace) + 1, 1))
 
 
 def _log_gaussian(distances: Array, variance: Array | float) -> Array:

@@ -30,11 +30,14 @@ class LocalModel(ABC, Generic[Parameters]):
     array([2.  , 0.25])
     """
 
-    #: The fewest samples that a component needs. One with fewer is dropped.
-    min_size: int = 2
     #: If true, `log_likelihood` has a last row for the outliers. In `fit`, what a sample's weights
     #: lack of one is its share in them.
     has_outliers: bool = False
+
+    @property
+    def min_size(self) -> int:
+        """The fewest samples that a component needs. One with fewer is dropped."""
+        return 2
 
     def spec(self, rows: Array, graph: Graph) -> Problem:
         """Return the convex problem with a model for each sample, fused along ``graph``.

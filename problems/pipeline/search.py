@@ -41,12 +41,15 @@ class MixtureSearch(FloatingSearch[Array, Fit]):
 
     def larger(self, fit: Fit) -> list[Array]:
         """Add the proposals that explain most of what ``fit`` does not."""
-        candidates = self.proposals.grown(fit)
         room = max(self._allowed(len(self.em.rows)) - fit.count, 1)
         tries = max(self.tries, fit.count < (self.n_components or 0))
-        starts = additions(fit, candidates, self.least_gain(fit), tries, room)
+        starts = additions(fit, self.candidates(fit), self.least_gain(fit), tries, room)
         # A lone component cannot be exchanged by way of none, so the additions also start alone.
         return starts + [start[1:] for start in starts if self.n_components == fit.count == 1]
+
+    def candidates(self, fit: Fit) -> Array:
+        """Return the log-densities of components that might be added to ``fit``."""
+        return self.proposals.grown(fit)
 
     def least_gain(self, fit: Fit) -> float:
         """Return the gain at which a candidate pays: half its cost, as refitting adds as much."""

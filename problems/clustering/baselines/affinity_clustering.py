@@ -12,9 +12,10 @@ from sklearn.utils import check_scalar
 from proxfuse import Array, Indices
 
 from ...pipeline.labels import largest_first
+from ...pipeline.scaling import ROUNDING
 from ...specs.sparse_representation import MAX_SAMPLES
 from ..base import SubspaceMixin
-from ..frame import ROUNDING, Frame, spread_sample
+from ..frame import Frame, spread_sample
 from ..spectral import spectral_partition
 from ..subspaces import check_determined, fit_subspaces, principal_axes, subspace_distances
 

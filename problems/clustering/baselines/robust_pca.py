@@ -18,9 +18,9 @@ from ...chunked import fits_dask
 from ...parallel import PerSample, accepts_dask
 from ...pipeline.noise import robust_variance
 from ...specs.robust_pca import robust_pca_problem
-from ..gaps import samples_with_gaps
 from ..pursuit.subspace import NoisySubspace
 from ..subspaces import check_determined, principal_axes
+from ..validation import samples_with_gaps
 
 MAX_ENTRIES = 20_000_000  # A solve holds some 200 bytes for each.
 _LEAST_NOISE = 3e-4  # Of the typical entry. Below it, a singular value is the solve's own error.

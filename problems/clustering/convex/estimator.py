@@ -8,7 +8,6 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.neighbors import NearestNeighbors
 from sklearn.utils import check_scalar
-from sklearn.utils.validation import check_is_fitted, validate_data
 
 from proxfuse import (
     Array,
@@ -28,6 +27,7 @@ from ...pipeline.fusion import FusionPath
 from ...pipeline.labels import largest_first
 from ...pipeline.scaling import Scaling
 from ...specs.convex_clustering import convex_clustering_problem
+from ..validation import checked_samples
 from .hierarchy import fusion_tree
 from .tree_cuts import choose_cut, groups_after
 
@@ -102,9 +102,7 @@ class ConvexClustering(ClusterMixin, BaseEstimator):
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         """Cluster the rows of ``X``. ``y`` is ignored."""
-        self.samples_ = validate_data(
-            self, X, dtype=[np.float64, np.float32], ensure_min_samples=2, copy=True
-        )
+        self.samples_ = checked_samples(self, X, reset=True, ensure_min_samples=2, copy=True)
         self._check_parameters()
         scaling = Scaling.fit(self.samples_, per_column=False)
         Z, unit = scaling.apply(self.samples_), float(scaling.scale)
@@ -132,8 +130,7 @@ class ConvexClustering(ClusterMixin, BaseEstimator):
     @accepts_dask
     def predict(self, X: ArrayLike) -> Indices:
         """Return the label of the nearest training sample."""
-        check_is_fitted(self)
-        samples = validate_data(self, X, dtype=[np.float64, np.float32], reset=False)
+        samples = checked_samples(self, X, reset=False)
         scaling = Scaling.fit(self.samples_, per_column=False)
         return np.asarray(
             self.labels_[_nearest(scaling.apply(self.samples_), scaling.apply(samples))]

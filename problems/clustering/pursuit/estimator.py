@@ -17,8 +17,8 @@ from ...chunked import added, fits_dask
 from ...parallel import PerSample, accepts_dask, one_blas_thread
 from ...specs.pursuit import subspace_dims
 from ..base import SubspaceMixin
-from ..gaps import samples_with_gaps
 from ..subspaces import principal_axes, subspace_distances
+from ..validation import samples_with_gaps
 from .fitting import fit_union, scaled
 from .subspace import NoisySubspace
 from .union import Parts, Union

@@ -19,7 +19,8 @@ from .request import Request
 # Every subspace lies in a hyperplane, so a few leading coordinates are enough to group samples.
 _MAX_COORDINATES = 6
 _UNIT_ROW_LAMS = (0.01, 2.0)  # On whitened unit rows and unit weights, groups form in this range.
-_N_LAMS, _N_LAMS_UNREFINED = 6, 16  # With no refinement to follow, λ has to be right.
+# Numbers of λ and tolerances. With no refinement to follow, the groups have to be right.
+_ROUGH_PATH, _FINE_PATH = (6, 1e-2), (16, 1e-3)
 _SAMPLES_PER_GROUP = 3  # A group counts if it has this many times the samples that determine it.
 
 
@@ -54,13 +55,13 @@ def fuse(
 ) -> FusedGroups:
     """Solve a path, or the one λ that is asked for. Many coordinates are whitened and cut down."""
     points, lams = geometry.Z, None if request.lam is None else np.array([request.lam])
-    n_lams = _N_LAMS if request.refine else _N_LAMS_UNREFINED
+    n_lams, tol = _ROUGH_PATH if request.refine else _FINE_PATH
     if points.shape[1] > FEW_AXES:
         points, model = geometry.whitened(_MAX_COORDINATES), replace(model, affine=False)
         if lams is None and graph.weights.any():
             lams = np.geomspace(*_UNIT_ROW_LAMS, n_lams) / graph.weights.mean()
     problem = model.spec(points, graph, a)
-    return FusedGroups(*fusion_path(problem, lams, n_lams=n_lams, tol=1e-2 if request.refine else 1e-3, solver=request.solver))
+    return FusedGroups(*fusion_path(problem, lams, n_lams=n_lams, tol=tol, solver=request.solver))
 
 
 def best_grouping(

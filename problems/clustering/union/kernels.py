@@ -13,8 +13,7 @@ from ..self_expression import low_rank_representation, sparse_representation
 #: In up to so many dimensions, subspaces cross and neighbours in space are the best guide.
 FEW_AXES = 3
 _NEIGHBOURS = 8
-_MAX_SHAPE_RANK = 12
-_SHAPE_POWER = 4
+_MAX_SHAPE_RANK = 12  # That of three rigid motions.
 # Whitening stops at the singular values numbered these multiples of √rank. No one level suits all
 # images, while the neighbours that several levels agree on are reliable.
 _RIDGE_LEVELS = (1, 2, 3, 5)
@@ -45,7 +44,7 @@ class Geometry:
         return unit_rows(self._spectrum[0][:, :rank])
 
     def shape_affinities(self, min_rank: int) -> Iterator[tuple[int, Array]]:
-        """Yield the rank and the dense shape-interaction matrix, for each small rank."""
+        """Yield each small rank, and its shape-interaction matrix: cos⁴ between the rows."""
         for rank in range(max(min_rank, 2), min(len(self._spectrum[1]), _MAX_SHAPE_RANK) + 1):
             rows = self.whitened(rank)
             yield rank, np.square(np.square(rows @ rows.T))
@@ -70,14 +69,10 @@ class Geometry:
         """Return the graph that suits the number of dimensions."""
         return self.plain_graph() if self.Z.shape[1] <= FEW_AXES else self.consensus_graph()
 
-    def other_graphs(self) -> list[Graph]:
-        """Return the graphs worth cutting besides ``auto_graph``: whitening magnifies noise."""
-        return [] if self.Z.shape[1] <= FEW_AXES else [self.plain_graph()]
-
     def shape_interaction_graph(self) -> Graph:
         """Join neighbours by the cosine between rows of the singular vectors that hold signal."""
-        kernel = CosineKernel(_SHAPE_POWER)
-        return knn_graph(self.whitened(self._signal_rank), _NEIGHBOURS, kernel, metric="angle")
+        rows = self.whitened(self._signal_rank)
+        return knn_graph(rows, _NEIGHBOURS, CosineKernel(4), metric="angle")
 
     def local_subspace_graph(self) -> Graph:
         """Join the samples whose neighbourhoods span nearly the same subspace."""

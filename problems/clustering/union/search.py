@@ -1,6 +1,5 @@
 """The pipeline's search, with the starts, proposals and criterion that suit subspaces."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -18,36 +17,34 @@ from .cuts import Cuts
 
 #: Any cut of a rough subspace pays well. These costs were set on motion sequences.
 ROUGH = Criterion(label_cost=3.5, count_cost=0.7)
+#: The least size of a proposal. Fewer samples lie near some subspace by chance too often.
+MIN_GROUP = 8
 # Subspaces are rough if their residuals have heavier tails than this and are this far from white.
 _HEAVY_TAIL, _ROUGHNESS = 10.0, 2.0
-_SLICES = 16
-MIN_GROUP = 8
+_SLICES = 16  # Enough for one of them to lie within one layer of a stack.
 
 
-@dataclass
+@dataclass(kw_only=True)
 class SubspaceSearch(MixtureSearch):
-    """A search that turns to the ``cuts`` of graphs if the subspaces are far from flat."""
+    """A search that turns to the ``cuts`` of graphs if the subspaces are far from flat.
 
+    ``proposals`` holds the fused groups, if there are any. Each move adds others.
+    """
+
+    affine: bool
+    rng: np.random.RandomState
     criterion: Criterion = EVEN_FILL
     cuts: Cuts = field(default_factory=lambda: Cuts(None))
-    fused: Sequence[Indices] = ()
-    rng: np.random.RandomState = field(default_factory=np.random.RandomState)
 
-    def choose_criterion(self, fits: list[Fit]) -> None:
-        """Judge the subspaces as rough if the best of ``fits`` says so, and rank ``fits`` again.
-
-        A few components that stand for many subspaces look rough too, but their proposals do not.
-        """
-        found = self.best.parameters
-        # A few axes cannot show that a spectrum trails off.
-        if len(found.spread) < ROOMY_AXES or found.tail > _HEAVY_TAIL or not _is_rough(found):
-            return
-        larger = self._proposed(self.best)[:1] if self.n_components is None else []
-        if all(_is_rough(self.em.step(start).parameters) for start in larger):
+    def from_starts(self, starts: list[Array]) -> Fit:
+        """Choose the criterion by the best of these starts, and search."""
+        fits = self.offer(starts)
+        if self._is_rough(self.best):
             self.criterion = ROUGH
             for fit in fits:
                 self.keep(fit)
             self.offer(self.cuts.into(self.best.count))
+        return self.run()
 
     def score(self, fit: Fit) -> float:
         """Also charge for the outliers' centre, spread and share, by the samples that they hold."""
@@ -57,13 +54,19 @@ class SubspaceSearch(MixtureSearch):
 
     def larger(self, fit: Fit) -> list[Array]:
         """Add proposals. Among rough subspaces those only find the model's flaws, so cut anew."""
-        return self._proposed(fit) if self.criterion is EVEN_FILL else self.cuts.into(fit.count + 1)
+        return self.cuts.into(fit.count + 1) if self.criterion is ROUGH else super().larger(fit)
 
     def smaller(self, fit: Fit) -> list[Array]:
         """Merge or drop subspaces, or among rough ones cut anew."""
-        return (
-            super().smaller(fit) if self.criterion is EVEN_FILL else self.cuts.into(fit.count - 1)
-        )
+        return self.cuts.into(fit.count - 1) if self.criterion is ROUGH else super().smaller(fit)
+
+    def candidates(self, fit: Fit) -> Array:
+        """Grow the fused groups, and groups that are drawn afresh from each cluster of ``fit``."""
+        model, Z = self.em.model, self.em.rows
+        size = max(MIN_GROUP, 2 * model.min_size)
+        near = neighbourhoods(Z, size, fit.labels, self.rng, by_angle=not self.affine)
+        groups = [*self.proposals.groups, *near, *slices(Z, fit, size)]
+        return Proposals(model, Z, groups).grown(fit)
 
     def least_gain(self, fit: Fit) -> float:
         """Return what a line may gain by chance: its parameters (AIC), and log N for the search.
@@ -71,15 +74,19 @@ class SubspaceSearch(MixtureSearch):
         A candidate inside a larger subspace can take a dimension from it, and so cost nothing.
         """
         n_samples, n_axes = self.em.rows.shape
-        return float(n_axes * (1 + self.em.model.affine) + np.log(n_samples))
+        return float(n_axes * (1 + self.affine) + np.log(n_samples))
 
-    def _proposed(self, fit: Fit) -> list[Array]:
-        """Add fused groups, and groups that are drawn afresh from each cluster of ``fit``."""
-        model, Z = self.em.model, self.em.rows
-        size = max(MIN_GROUP, 2 * model.min_size)
-        near = neighbourhoods(Z, size, fit.labels, self.rng, by_angle=not model.affine)
-        self.proposals = Proposals(model, Z, [*self.fused, *near, *slices(Z, fit, size)])
-        return super().larger(fit)
+    def _is_rough(self, fit: Fit) -> bool:
+        """Say whether the residuals have heavy tails, and a spectrum that only trails off.
+
+        A few axes cannot show that. A few components that stand for many subspaces look rough too,
+        but not once the proposals are added.
+        """
+        found = fit.parameters
+        if len(found.spread) < ROOMY_AXES or found.tail > _HEAVY_TAIL or not _trails_off(found):
+            return False
+        larger = self.larger(fit)[:1] if self.n_components is None else []
+        return all(_trails_off(self.em.step(start).parameters) for start in larger)
 
 
 def slices(Z: Array, fit: Fit, min_size: int) -> list[Indices]:
@@ -98,5 +105,5 @@ def slices(Z: Array, fit: Fit, min_size: int) -> list[Indices]:
     return np.array_split(members[np.argsort(heights)], _SLICES)
 
 
-def _is_rough(found: Subspaces) -> bool:
+def _trails_off(found: Subspaces) -> bool:
     return bool(np.median(found.widest_gaps().roughness) > _ROUGHNESS)

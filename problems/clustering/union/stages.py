@@ -1,6 +1,7 @@
 """Clustering data of any size: search on a sample, again on a larger one, then label all of it."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from sklearn.utils import check_random_state
@@ -22,11 +23,10 @@ from .images import best_cut, is_image_like
 from .kernels import FEW_AXES, Geometry
 from .mixture import SubspaceMixture
 from .request import LAST_SAMPLES, Request, Samples
-from .search import SubspaceSearch
+from .search import MIN_GROUP, SubspaceSearch
 from .shapeless import is_shapeless, without_clutter
 
-_GRAPH_SAMPLES = 5000
-_MIN_GROUP = 8  # Fewer samples lie near some subspace by chance too often.
+_GRAPH_SAMPLES = 5000  # Images are only cut, and never refined, so their graph is larger.
 # Allowed more of an image's axes, a subspace would be defined by the pixels that are always blank.
 _AXES_PER_DIMENSION = 4
 
@@ -83,48 +83,31 @@ def _refined(samples: Samples) -> Found:
     starts = [np.ones((1, len(rows))), *cuts.unseen(cuts.suggested())]
     if n_axes <= FEW_AXES or request.lam is not None or not request.is_automatic:
         fused = fuse(model, geometry, graph, request)
-        groups = groups_of(fused.groupings, _MIN_GROUP)
+        groups = groups_of(fused.groupings, MIN_GROUP)
         if grouping := best_grouping(em, [fused], request.n_clusters, START_GROUPS):
             starts.append(grouping.memberships)
-    fit = _search(em, starts, groups, cuts, request, rng)
+    count = request.n_clusters
+    search = partial(
+        SubspaceSearch, affine=model.affine, rng=rng, n_components=count, n_jobs=request.n_jobs
+    )
+    fit = search(em, Proposals(model, em.rows, groups), cuts=cuts).from_starts(starts)
     if len(rows) < len(samples.order):
         em = replace(em, rows=samples.Z[spread_sample(samples.order, LAST_SAMPLES)])
         start = em.expect(fit.parameters, fit.mixing).memberships
-        fit = _search(em, [start], [], Cuts(None), request, rng, 0)
+        # The second search is for small subspaces, so it has no use if only the largest is wanted.
+        second = search(em, Proposals(model, em.rows, []), tries=0)
+        fit = em.refine(start) if count == 1 else second.from_starts([start])
     shapeless = is_shapeless(em, fit, samples, rng)
-    fit = fit if request.n_clusters else without_clutter(em, fit)
-    found = replace(_labelled(samples, fit), is_shapeless=shapeless)
+    found = _labelled(samples, fit if count else without_clutter(em, fit))
+    found = replace(found, is_shapeless=shapeless)
     return _with_path(found, samples, rows, grouping) if grouping else found
-
-
-def _search(
-    em: EM,
-    starts: list[Array],
-    groups: list[Indices],
-    cuts: Cuts,
-    request: Request,
-    rng: np.random.RandomState,
-    tries: int = 2,
-) -> Fit:
-    proposals = Proposals(em.model, em.rows, [])
-    search = SubspaceSearch(
-        em,
-        proposals,
-        tries=tries, cuts=cuts,
-        fused=groups,
-        rng=rng,
-        n_components=request.n_clusters,
-        n_jobs=request.n_jobs,
-    )
-    search.choose_criterion(search.offer(starts))
-    return search.run()
 
 
 def _cuts(geometry: Geometry, graph: Graph, request: Request) -> Cuts:
     cuts = Cuts(request.n_clusters)
     cuts.add(graph.to_sparse())
     if request.is_automatic and geometry.Z.shape[1] > FEW_AXES:
-        cuts.add(geometry.plain_graph().to_sparse())
+        cuts.add(geometry.plain_graph().to_sparse())  # Whitening magnifies the noise.
         for rank, affinity in geometry.shape_affinities(request.n_clusters or 1):
             cuts.add(affinity, rank)
     return cuts
@@ -143,13 +126,12 @@ def _plain(samples: Samples) -> Found:
     """
     request, model, n_axes = samples.request, samples.model, samples.Z.shape[1]
     rows, geometry, graph = samples.draw()
-    graphs = [graph, *geometry.other_graphs()] if request.is_automatic else [graph]
-    jobs = [
-        (each, a) for each in graphs for a in (np.eye(n_axes) if n_axes <= FEW_AXES else [None])
-    ]
-    paths = run_jobs(
-        lambda job: fuse(model, geometry, job[0], request, job[1]), jobs, request.n_jobs
-    )
+    fused = partial(fuse, model, geometry, request=request)
+    if n_axes <= FEW_AXES:
+        paths = run_jobs(lambda a: fused(graph, a=a), np.eye(n_axes), request.n_jobs)
+    else:
+        graphs = [graph, geometry.plain_graph()] if request.is_automatic else [graph]
+        paths = run_jobs(fused, graphs, request.n_jobs)
     em = EM(model, samples.Z[rows])
     if not (grouping := best_grouping(em, paths, request.n_clusters, None)):
         raise ValueError("No group fused that is large enough for a subspace. Raise lam.")

@@ -45,6 +45,12 @@ def test_crossing_conics_and_their_equations(noise):
     np.testing.assert_allclose(np.abs(values / slopes).T, model.transform(points[:, :2]), atol=1e-9)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_conics_among_outliers_are_not_swapped_at_their_crossings(seed):
+    data = datasets.make_crossing_conics(outliers=0.2, random_state=seed)
+    assert excess_error(data, SurfaceClustering().fit_predict(data.X)) < 0.04
+
+
 def test_spheres_in_space_with_unequal_noise_and_one_wild_sample():
     rng = np.random.default_rng(0)
     directions = rng.normal(size=(900, 3))

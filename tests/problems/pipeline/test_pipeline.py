@@ -7,7 +7,7 @@ from sklearn.mixture import GaussianMixture
 
 from proxfuse import knn_graph
 from proxfuse.problems import clustering_error, convex_clustering_problem
-from proxfuse.problems.pipeline.em import EM
+from proxfuse.problems.pipeline.em import EM, ascend
 from proxfuse.problems.pipeline.labels import memberships_of
 from proxfuse.problems.pipeline.local_model import LocalModel
 from proxfuse.problems.pipeline.noise import rounding_variances, student_log_density
@@ -57,6 +57,12 @@ def test_em_reaches_the_likelihood_that_scikit_learn_does():
     start = {"means_init": [[0], [3], [6]], "random_state": 0}
     peer = GaussianMixture(3, covariance_type="tied", tol=1e-10, max_iter=999, **start).fit(rows)
     assert fit.log_likelihoods.mean() == pytest.approx(peer.score(rows), abs=1e-6)
+
+
+def test_steps_that_cycle_are_stopped():
+    steps = []
+    ascend(lambda state: steps.append(state) or (state + 1) % 3, 0, float, 0.1, 100)
+    assert steps == [0, 1, 2]
 
 
 def test_students_density():

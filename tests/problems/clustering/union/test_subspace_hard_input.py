@@ -2,6 +2,7 @@
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
 
 from proxfuse.problems import KSubspaces, SubspaceClustering, clustering_error, datasets
@@ -81,6 +82,7 @@ def test_a_few_arbitrary_samples_get_usable_labels(seed):
         (np.ones((9, 3)), {"affine": True}, "samples are equal"),
         (np.zeros((9, 3)), {}, "samples are zero"),
         ([[1, np.nan]] * 9, {}, "NaN"),
+        (pd.DataFrame([[1, pd.NA]] * 9), {}, "NaN"),
         (DATA.X, {"n_clusters": 200}, "cannot determine 200"),
         (datasets.make_random_lines().X, {"n_clusters": 10, "dim": 99}, "at least 100"),
         (np.tile(np.eye(3), (20, 1)), {"n_clusters": 5}, "3 samples are distinct"),

@@ -43,6 +43,31 @@ def test_the_count_has_no_ceiling():
     assert_found(data.X, data.labels, 0)
 
 
+def test_many_lines_in_many_dimensions_are_neither_images_nor_planes():
+    data = datasets.make_random_lines(55, 30, 12, noise=0.005)
+    assert set(assert_found(data.X, data.labels, 0).dims_) == {1}
+
+
+@pytest.mark.parametrize(("count", "seed"), [(3, 10), (4, 0)])
+def test_a_cloud_of_outliers_is_no_subspace(count, seed):
+    X = datasets.make_planes(count, random_state=seed).X
+    assert SubspaceClustering(affine=True).fit(X).dims_.tolist() == [2] * count
+
+
+def test_among_many_outliers_a_plane_ends_with_its_samples_but_goes_on_beyond_the_cloud():
+    X, _ = scan([(300, 0, 0.2 * X_AXIS, 0.2 * Y_AXIS)], 0.001)
+    cloud = np.random.default_rng(1).uniform(-1, 1, (200, 3))
+    model = SubspaceClustering(affine=True).fit(np.vstack([X, cloud]))
+    assert model.predict([[0.1, 0.1, 0], [-0.9, 0.9, 0], [50, 50, 0]]).tolist() == [0, -1, 0]
+
+
+def test_exact_levels_are_ratings_unless_their_count_is_given():
+    X, labels = scan([(100, level * Z_AXIS, X_AXIS, Y_AXIS) for level in (0, 0.3, 0.6)], 0)
+    with pytest.warns(UserWarning, match="give n_clusters"):
+        SubspaceClustering(affine=True).fit(X)
+    assert_found(X, labels, 0, affine=True, n_clusters=3, dim=2)
+
+
 def test_each_subspace_has_its_own_noise():
     data = datasets.make_mixed_subspaces((2, 2, 2), 10, noise=0)
     noise = np.array([1e-4, 1e-4, 0.05])
