@@ -12,6 +12,7 @@ import warnings
 from collections import defaultdict
 from contextlib import ExitStack, nullcontext
 from functools import partial
+from itertools import product
 from pathlib import Path
 from unittest import mock
 
@@ -20,7 +21,6 @@ from scenes import SCENES, SHAPELESS
 from scipy.spatial import KDTree
 from sklearn.cluster import MiniBatchKMeans, SpectralClustering
 from sklearn.datasets import load_digits
-from sklearn.linear_model import lars_path_gram
 from sklearn.preprocessing import normalize
 
 from proxfuse import knn_graph
@@ -34,7 +34,6 @@ from proxfuse.problems import (
     fusion_path,
 )
 from proxfuse.problems.clustering.frame import Frame
-from proxfuse.problems.clustering.spectral import spectral_partition
 from proxfuse.problems.clustering.subspaces import subspace_distances
 from proxfuse.problems.clustering.union.cuts import Cuts
 from proxfuse.problems.pipeline.criterion import Criterion
@@ -128,28 +127,40 @@ def scenes(args):
 def proposals(args):
     """The same search with one source of proposals at a time, on all the samples that it sees."""
 
-    def fused(reweight, Z, size, *_, **__):
+    def fused(Z, reweight):
         problem = affine_subspace_problem(Z, knn_graph(Z, 8), 1.0, np.ones(3) / 3**0.5)
-        return groups_of(fusion_path(problem, n_lams=6, reweight=reweight)[1], size)
+        return fusion_path(problem, n_lams=6, tol=1e-2, reweight=reweight)[1]
 
-    def cells(Z, size, *_, **__):
-        means = [MiniBatchKMeans(len(Z) // (n * size), random_state=0) for n in (2, 8, 32)]
-        return groups_of([each.fit_predict(Z) for each in means], size)
+    def cells(Z):
+        return [MiniBatchKMeans(len(Z) // n, random_state=0).fit_predict(Z) for n in (16, 64, 256)]
 
-    no_solve = {"stages.FEW_AXES": 0, "stages._cuts": no_cuts, "stages.slices": nothing}
+    no_solve = {"stages.FEW_AXES": 0, "stages._cuts": one_cut}
+    alone = no_solve | {"search.slices": nothing}
     sources = {
         "default": {},
-        "neighbourhoods": no_solve,
-        "k-means cells": no_solve | {"stages.neighbourhoods": cells},
-        "fused groups": no_solve | {"stages.neighbourhoods": partial(fused, 0)},
-        "reweighted": no_solve | {"stages.neighbourhoods": partial(fused, 1)},
+        "default without the solve": no_solve,
+        "neighbourhoods": alone,
+        "k-means cells": alone | {"search.neighbourhoods": once(cells)},
+        "fused groups": alone | {"search.neighbourhoods": once(partial(fused, reweight=0))},
+        "reweighted": alone | {"search.neighbourhoods": once(partial(fused, reweight=1))},
     }
     names = ("Three planes, 60% outliers", "Ten stairs", "Fifteen planes 0.06 apart")
-    names += ("Room with a seat, 10% outliers",)
-    for name in chosen(args, names):
+    for name in chosen(args, (*names, "Room with a seat (0.3%)")):
         for source, changes in sources.items():
             with changed({UNION + target: value for target, value in changes.items()}):
                 print(f"{name}, {source}: {on_scene(args, name)}", flush=True)
+
+
+def once(partitions):
+    """Stand in for `neighbourhoods`, with groups that are computed once for each set of samples."""
+    known = {}
+
+    def groups(Z, size, *_, **__):
+        if (key := Z.tobytes()) not in known:
+            known[key] = groups_of(partitions(Z), size)
+        return known[key]
+
+    return groups
 
 
 def changed(changes):
@@ -163,6 +174,12 @@ def nothing(*_, **__):
     return []
 
 
+def one_cut(geometry, graph, request):
+    cuts = Cuts(request.n_clusters)
+    cuts.add(graph.to_sparse())
+    return cuts
+
+
 def no_cuts(*_):
     return Cuts(None)
 
@@ -173,23 +190,28 @@ def rules(args):
         "Hopkins": lambda: given_count(list(load(args, "hopkins/*.npz"))[::4], 3, True),
         "Adelaide": lambda: given_count(adelaide_sets(args)),
         "ORL": lambda: given_count(load(args, "orl.npz")),
+        "Digits": lambda: given_count(image_sets(args)["Digits"]),
         "Road": lambda: given_count(load(args, "road/*.npz"), 2, True, tilt),
     }
     search, stages = UNION + "search.", UNION + "stages."
     table = {
         "rounding floor": ("Room, rounded", UNION + "request.rounding_variances", zeros),
         "label cost": ("Four planes, N = 11,000", search + "SubspaceSearch.score", plain_bic),
+        "clutter": ("Four planes, 30% outliers", stages + "without_clutter", lambda _, fit: fit),
+        "Bayes' rule among outliers": ("Adelaide", UNION + "mixture._FEW_OUTLIERS", 1.0),
         "duplicates": ("L-shaped floor and a wall", MODEL + "SubspaceModel.duplicates", nothing),
         "heavy tails": ("Adelaide", MODEL + "TAILS", (10_000.0,)),
         "noise prior": ("Example 4, N = 120", MODEL + "pooled_variances", lambda own, *_: own),
         "outliers' spread": ("Road", MODEL + "_OUTLIER_PRIOR", 1e12),
         "round outliers": ("One subspace of dimension 5", UNION + "request.ROOMY_AXES", 999),
         "second search": ("Room with a seat (0.3%)", stages + "LAST_SAMPLES", 1000),
-        "slices": ("Five planes 0.025 apart", stages + "slices", nothing),
+        "slices": ("Five planes 0.025 apart", search + "slices", nothing),
         "cuts": ("Dimension 6 in R¹², five", stages + "_cuts", no_cuts),
         "shape interaction": ("Hopkins", UNION + "kernels.Geometry.shape_affinities", nothing),
         "rough criterion": ("Hopkins", search + "ROUGH", Criterion(0.15)),
-        "images": ("ORL", stages + "is_image_like", nothing),
+        "images": ("Digits", stages + "is_image_like", nothing),
+        "finer cuts": ("Digits", UNION + "images._FINER_CUTS", 0),
+        "whitening levels": ("ORL", UNION + "kernels._RIDGE_LEVELS", (2,)),
         "screening": (
             "Faint noise, strong outliers",
             "proxfuse.problems.clustering.subspace_clustering.screened_frame",
@@ -298,36 +320,16 @@ def image_counts(args):
         print(name, [SubspaceClustering().fit(X).n_clusters_ for X, _ in sets], flush=True)
 
 
-def elastic_net_affinity(X, gamma):
-    """EnSC: each sample as an elastic-net combination of the others, at 1/gamma of the top λ."""
-    gram = normalize(X) @ normalize(X).T
-    weights = np.zeros_like(gram)
-    for sample, row in enumerate(gram):
-        others, ridged = row * (np.arange(len(X)) != sample), gram.copy()
-        lam = np.abs(others).max() / (0.9 * gamma)
-        ridged[sample] = ridged[:, sample] = 0
-        ridged[np.diag_indices_from(ridged)] += 0.1 * lam
-        options = {"n_samples": 1, "alpha_min": 0.9 * lam, "method": "lasso", "copy_Gram": False}
-        weights[sample] = np.abs(lars_path_gram(others, ridged, return_path=False, **options)[2])
-    weights = normalize(weights)
-    return weights + weights.T
-
-
 def image_peers(args):
-    """The best setting of each peer, chosen with the true labels."""
+    """Spectral clustering by scikit-learn, with the neighbours that the true labels prefer."""
     warnings.simplefilter("ignore")
     for name, sets in image_sets(args).items():
-        errors = defaultdict(lambda: defaultdict(list))
-        for X, truth in sets:
-            spectral = partial(SpectralClustering, truth.max() + 1, random_state=0)
-            for size in (5, 8, 10, 15):
-                peer = spectral(affinity="nearest_neighbors", n_neighbors=size)
-                errors["spectral"][size].append(percent(truth, peer.fit_predict(normalize(X))))
-            for gamma in (20, 100, 500):
-                labels = spectral_partition(elastic_net_affinity(X, gamma), truth.max() + 1)
-                errors["EnSC"][gamma].append(percent(truth, labels))
-        best = {peer: min(map(np.mean, runs.values())) for peer, runs in errors.items()}
-        print(name, *(f"{peer} {error:.1f}%" for peer, error in best.items()), sep=", ", flush=True)
+        errors = defaultdict(list)
+        for (X, truth), size in product(sets, (5, 8, 10, 15)):
+            options = {"affinity": "nearest_neighbors", "n_neighbors": size, "random_state": 0}
+            peer = SpectralClustering(truth.max() + 1, **options)
+            errors[size].append(percent(truth, peer.fit_predict(normalize(X))))
+        print(f"{name}: spectral {min(map(np.mean, errors.values())):.1f}%", flush=True)
 
 
 def tilt(X, truth, labels):

@@ -75,17 +75,11 @@ def coloured_noise(seed):
 
 SEAT = ([4.5, 2, 0.4], [0.5, 0, 0], [0, 0.45, 0])
 SCENES = {
-    "Example 1": library(datasets.make_single_line, False),
-    "Example 2, N = 120": library(datasets.make_crossing_lines, False),
-    "Example 2, N = 2,000": library(datasets.make_crossing_lines, False, 2000),
     "Example 4, N = 120": library(datasets.make_affine_lines, True),
-    "Example 4, N = 2,000": library(datasets.make_affine_lines, True, 2000),
-    "Ten lines in R¹⁰⁰": library(datasets.make_random_lines, False),
     "Four planes, 30% outliers": library(datasets.make_planes, True),
     "Three planes, 60% outliers": library(datasets.make_planes, True, 3, outliers=0.6),
     "Four planes, N = 11,000": library(datasets.make_planes, True, 4, 2000),
     "One filled plane": library(datasets.make_planes, True, 1, 3000, outliers=0),
-    "Mixed dimensions": library(datasets.make_mixed_subspaces, False),
     "Mixed dimensions, outliers": partial(union, [1, 2, 3, 5], 100, 20, 0.02, outliers=60),
     "Faint noise, strong outliers": partial(union, [3, 3], 100, 60, 1e-4, outliers=20),
     "One subspace of dimension 5": partial(union, [5], 100, 20, 0.02),
@@ -96,6 +90,7 @@ SCENES = {
     "Dimension 6 in R¹², five": partial(union, [6] * 5, 120, 12, 0.02),
     "Twenty affine planes in R¹⁰": partial(union, [2] * 20, 60, 10, 0.01, affine=True),
     "Eighty lines in R¹⁵": partial(union, [1] * 80, 40, 15, 0.004),
+    "Sixty lines in R⁵": partial(union, [1] * 60, 50, 5, 0.003),
     "Unequal noise": partial(union, [1, 3, 2, 3], 200, 15, [0.002, 0.002, 0.02, 0.1]),
     "Unequal sizes": partial(union, [3, 2, 2], [8000, 2000, 30], 12, 0.01),
     "Heavy-tailed noise": partial(union, [2, 3, 4], 200, 15, 0.01, dof=3),

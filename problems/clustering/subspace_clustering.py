@@ -125,7 +125,7 @@ class SubspaceClustering(ChunkedPCAMixin, BaseEstimator):
         if found.is_shapeless:
             warnings.warn(
                 "The samples spread nearly as far across the subspaces as along them, or as "
-                "independent columns do, so the data may hold none. If it does, give n_clusters.",
+                "independent columns do, so the data may hold none.",
                 stacklevel=3,
             )
         self.mixture_, self.path_, self.lam_ = found.mixture, found.path, found.lam

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from proxfuse import problems
 from proxfuse.problems import datasets
 
-WIDE = datasets.make_mixed_subspaces((1, 2), 20, 150).X
+WIDE = datasets.make_mixed_subspaces((1, 2), 20, 60).X
 MODES = datasets.make_three_modes(300)
 GIVEN = {"n_clusters": 2, "dim": 2}
 FITS = [
@@ -18,7 +18,7 @@ FITS = [
     (problems.SubspacePursuit(**GIVEN), (WIDE,)),
     (problems.KSubspaces(**GIVEN), (WIDE,)),
     (problems.GPCA(**GIVEN), (WIDE,)),
-    (problems.SparseSubspaceClustering(**GIVEN), (WIDE[::3],)),
+    (problems.SparseSubspaceClustering(**GIVEN), (WIDE[::2],)),
     (problems.LowRankRepresentation(**GIVEN), (WIDE,)),
     (problems.ConvexClustering(2), (WIDE,)),
     (problems.RobustPCA(), (WIDE,)),

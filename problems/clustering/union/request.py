@@ -19,6 +19,7 @@ FIRST_SAMPLES, LAST_SAMPLES = 1000, 20_000
 _SAMPLES_PER_DIRECTION = 10  # The first search takes more, if that many subspaces are asked for.
 _WORTH_SAMPLING = 1.25  # On fewer times as many samples, one search costs less than two.
 _CALLABLE_NEIGHBOURS = 10
+_FEW_LEVELS = 25  # A measurement that is rounded more coarsely would hardly be one.
 
 
 @dataclass(frozen=True)
@@ -68,10 +69,24 @@ class Samples:
             )
 
     @cached_property
+    def rounding(self) -> tuple[Array, bool]:
+        """The variance of each column's rounding, and whether one column holds exact levels.
+
+        A lone column with few values, such as the heights of parallel planes, is no coarser than
+        the other columns. Several such columns are ratings, whose levels are no subspaces.
+        """
+        X = self.X[spread_sample(self.order, LAST_SAMPLES)]
+        variances, most = rounding_variances(X), max(_FEW_LEVELS, self.request.n_clusters or 0)
+        is_coarse = np.ptp(X, axis=0) < most * np.sqrt(12 * variances)
+        others = variances[~is_coarse].max(initial=0)
+        has_levels = bool(is_coarse.sum() == 1 and variances.max() > FAR * others)
+        return variances.clip(max=others) if has_levels else variances, has_levels
+
+    @cached_property
     def model(self) -> SubspaceModel:
         """The subspaces to choose from."""
         frame, request, spread = self.frame, self.request, self.frame.variances
-        variances = rounding_variances(self.X[spread_sample(self.order, LAST_SAMPLES)])
+        variances = self.rounding[0]
         rounding = frame.axes.T * (variances / frame.scaling.scale**2 + ROUNDING) @ frame.axes
         # Among many axes a dimension is easy to read off, and too high a one fits any few samples.
         min_dim = (request.dim or 1) if len(spread) <= MANY_AXES else 1

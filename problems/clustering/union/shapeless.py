@@ -30,7 +30,10 @@ def is_shapeless(em: EM, fit: Fit, samples: Samples, rng: np.random.RandomState)
     found, n_samples = fit.parameters, len(em.rows)
     if found.noise.min() * len(found.spread) > _MAX_NOISE:
         return True
-    if fit.count == 1 or found.typical(found.widest_gaps().flatness) > FAR**2:
+    # Very thin subspaces are real, even if parallel, unless they may be the levels of a rating.
+    may_be_levels = samples.rounding[1] and samples.request.n_clusters is None
+    is_thin = found.typical(found.widest_gaps().flatness) > FAR**2
+    if fit.count == 1 or (is_thin and not may_be_levels):
         return False
     X = samples.X[spread_sample(samples.order, n_samples)]
     shuffled = np.take_along_axis(X, rng.random(X.shape).argsort(axis=0), axis=0)

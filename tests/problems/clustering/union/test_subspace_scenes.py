@@ -61,10 +61,10 @@ def test_among_many_outliers_a_plane_ends_with_its_samples_but_goes_on_beyond_th
     assert model.predict([[0.1, 0.1, 0], [-0.9, 0.9, 0], [50, 50, 0]]).tolist() == [0, -1, 0]
 
 
-def test_exact_levels_are_ratings_unless_their_count_is_given():
+def test_exact_levels_are_planes_but_may_be_a_rating():
     X, labels = scan([(100, level * Z_AXIS, X_AXIS, Y_AXIS) for level in (0, 0.3, 0.6)], 0)
-    with pytest.warns(UserWarning, match="give n_clusters"):
-        SubspaceClustering(affine=True).fit(X)
+    with pytest.warns(UserWarning, match="independent columns"):
+        assert_found(X, labels, 0, affine=True)
     assert_found(X, labels, 0, affine=True, n_clusters=3, dim=2)
 
 
