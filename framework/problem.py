@@ -11,7 +11,7 @@ from .arrays import Array, flat
 from .declaration import adapted, default_dtype, loss_terms, penalty_terms
 from .losses.base import Loss
 from .prox.smooth import Smooth
-from .term import Term as Term
+from .term import Term
 from .unknowns import Unknowns
 
 

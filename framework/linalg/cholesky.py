@@ -76,10 +76,8 @@ def _factorise(
     first_columns, value_starts, row_starts, all_rows = layout
     relative = np.empty(len(floors), np.uint32)
     for supernode in range(start, stop):
-        first, rows = (
-            first_columns[supernode],
-            all_rows[row_starts[supernode] : row_starts[supernode + 1]],
-        )
+        first = first_columns[supernode]
+        rows = all_rows[row_starts[supernode] : row_starts[supernode + 1]]
         width, height = first_columns[supernode + 1] - first, len(rows)
         below = np.empty((width, height - width))
         for j in range(width):

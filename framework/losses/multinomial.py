@@ -41,10 +41,8 @@ class MultinomialMisfit(Misfit):
 
     def __init__(self, y: ArrayLike, weight: ArrayLike) -> None:
         super().__init__(y, weight)
-        targets, weights = (
-            self._rows(self.targets),
-            self._rows(self.weights * np.ones(self.targets.size)),
-        )
+        targets = self._rows(self.targets)
+        weights = self._rows(self.weights * np.ones(self.targets.size))
         if targets.shape[1] == 1:
             if (targets < 0).any() or (targets % 1).any():
                 raise ValueError("Multinomial takes the classes' numbers in y: 0, 1, 2 and so on.")

@@ -46,9 +46,7 @@ class Misfit(Smooth):
     def __init__(self, y: ArrayLike, weight: ArrayLike = 1.0) -> None:
         super().__init__()
         weights, present = non_negative(weight, "weight"), None
-        if isinstance(
-            y, np.ma.MaskedArray
-        ):  # A target that is present is a valid one to fill with.
+        if isinstance(y, np.ma.MaskedArray):  # Any target that is present is a valid filling.
             y, present = y.filled(y.compressed()[:1].sum()), ~np.ma.getmaskarray(y).ravel()
         targets = np.atleast_1d(finite_array(y, "y"))
         if weights.ndim and weights.shape == targets.shape[: weights.ndim]:

@@ -10,10 +10,11 @@ from dataclasses import replace
 import numpy as np
 
 from ..arrays import Array
-from ..problem import Problem, Term
+from ..problem import Problem
 from ..prox.base import Prox
 from ..prox.concave import L0, Concave
 from ..prox.shifted import Shifted
+from ..term import Term
 from .result import Result, Status
 
 _MAX_ROUNDS = 200

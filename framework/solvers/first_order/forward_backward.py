@@ -108,12 +108,10 @@ class DualLoopStep:
         return state, next_gradient, descent
 
     def _ascend(self, v: Array, gradient: Array) -> tuple[Array, Array, Array]:
-        splitting, rho, ahead, momentum = (
-            self.splitting,
-            self.penalties.rho / self.length,
-            self.y,
-            1.0,
-        )
+        splitting = self.splitting
+        rho = self.penalties.rho / self.length
+        ahead = self.y
+        momentum = 1.0
         steps = [self.length * step for step in self.penalties.steps]
         for _ in range(self.max_inner):
             descent = -gradient - splitting.adjoint(ahead)

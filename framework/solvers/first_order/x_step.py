@@ -48,10 +48,8 @@ class XStep:
         whole, length = inner(step, gradient + force), 1.0
         penalties = max(whole - energy(self.hessian, step), 0)
         while True:
-            moved, allowed = (
-                x - length * step,
-                (1 + _LEEWAY) * whole * length - penalties * length**2,
-            )
+            moved = x - length * step
+            allowed = (1 + _LEEWAY) * whole * length - penalties * length**2
             if is_covered(self.loss, x, moved, self.loss.grad(moved) - gradient, allowed):
                 break
             length /= 2

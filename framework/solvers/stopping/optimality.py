@@ -96,10 +96,8 @@ class OptimalityTest:
         mismatch = np.hypot.reduce([0, *(norm(t.image - t.split) for t in at.terms)])
         image = np.hypot.reduce([0, *(norm(t.image) for t in at.terms)])
         size, force = norm(at.x), max(norm(force / self.units) for force in at.forces)
-        self.first_size, self.largest_force = (
-            self.first_size or size,
-            max(self.largest_force, force),
-        )
+        self.first_size = self.first_size or size
+        self.largest_force = max(self.largest_force, force)
         return (
             ratio(mismatch, max(image, size, _VANISHING_SHARE * self.first_size)),
             ratio(
@@ -152,10 +150,8 @@ class OptimalityTest:
             return error
         if gap < 1e3 * self.rounding or self.iteration > 4 * self.rounded_at:
             digits = min(self.iteration**0.5 + 2, _MAX_DIGITS)
-            self.rounding, self.rounded_at = (
-                answer.rounding(at, digits, self.first_size),
-                self.iteration,
-            )
+            self.rounding = answer.rounding(at, digits, self.first_size)
+            self.rounded_at = self.iteration
         is_lost = gap + answer.excess <= self.rounding < np.inf
         return answer.error(gap, self.rounding / self.tol) if is_lost else error
 

@@ -114,10 +114,8 @@ class DualAscent:
         if not (isinstance(path, Flows) and path.network.is_of(problem)):
             path = Flows.first(problem, start.duals[0])
         network, width = path.network, path.network.norms.width
-        points, flows = (
-            np.stack([path.last.x, path.before.x]),
-            np.stack([path.last.y, path.before.y]),
-        )
+        points = np.stack([path.last.x, path.before.x])
+        flows = np.stack([path.last.y, path.before.y])
         joined = np.empty(len(network.edges), bool)
         graph = network.edges.view(np.uint32), term.weight * network.radii, unrolled(width), joined
 
