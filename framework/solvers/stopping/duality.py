@@ -118,12 +118,12 @@ class DualBounds:
         return list(changes), at.residual + sum(forces)
 
     def by_all_terms(
-        self, at: Iterate, metric: Metric | None, slack: float, max_steps: int
+        self, at: Iterate, metric: Metric | None, slack: float, proves: bool, max_steps: int
     ) -> Iterator[Bound]:
         """Share r among the loss and the terms, and yield an estimate and perhaps a proof.
 
         Without an engine's ``metric``, the terms' duals move where they are at a kink. The repair
-        may stop short of a proof once what it leaves is worth less than ``slack``.
+        goes on until what it leaves is worth at most ``slack``, and if it ``proves``, is complete.
         """
         curved = hessian(self.problem.loss, at.x)
         weights = [
@@ -138,8 +138,8 @@ class DualBounds:
         steps = repairs(parts, inverse, at.residual, at.free)
         first = repair = next(steps)
         for repair in islice(steps, max(max_steps, _LEAST_STEPS)):
-            is_enough = repair.energy < 1e-4 * first.energy and _leftover(at, repair) < slack
-            if is_enough or _is_complete(repair, first, at):
+            is_enough = not proves and repair.energy < 1e-4 * first.energy
+            if (is_enough or _is_complete(repair, first, at)) and _leftover(at, repair) <= slack:
                 break
         if metric is None and _is_stuck(repair, first):
             return

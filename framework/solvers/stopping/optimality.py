@@ -140,8 +140,8 @@ class OptimalityTest:
         metric = getattr(state.memory, "metric", None)
         if self.is_small or self.needs_own_metric or not isinstance(metric, Metric):
             metric = None
-        slack = 0 if self.is_small or self.prove else self.tol * at.size / 4
-        yield from self.bounds.by_all_terms(at, metric, slack, self.iteration // 2)
+        slack, proves = self.tol * at.size / 4, self.is_small or self.prove
+        yield from self.bounds.by_all_terms(at, metric, slack, proves, self.iteration // 2)
 
     def _error(self, answer: Answer, at: Iterate, gap: float) -> float:
         """Return the relative gap. One that is within the objective's rounding error meets tol."""
