@@ -66,7 +66,9 @@ class OptimalityTest:
             return Assessment(state.x, gap.objective, gap.error, 0.0, 0.0, gap.proved)
         self.iteration, at = iteration, Iterate.of(self.problem, state)
         if not np.isfinite(at.height + norm(at.residual)):
-            return Assessment(at.x)
+            # An engine that splits the loss may pass through points where it overflows.
+            overflows = np.isfinite(norm(at.x)) and any(t.value == np.inf for t in at.losses)
+            return Assessment(at.x, np.inf, np.inf) if overflows else Assessment(at.x)
         primal, dual = self._residuals(at)
         best = self._best_answer(at, state)
         verdict = Assessment(best.x, best.objective, np.nan, primal, dual, False, best.violation)

@@ -188,6 +188,17 @@ def test_a_faulty_engine_fails_its_check(flaw, message):
         pf.check_engine(Faulty(), max_iter=50)
 
 
+def test_a_loss_that_overflows_at_one_iterate_has_not_diverged():
+    problem = pf.Problem(2, pf.Poisson(None, [1.0, 3.0]))
+
+    class Overshoots:
+        def states(self, problem, start):
+            yield pf.State(np.full(2, 1e3), due=True)
+            yield from pf.ADMM().states(problem, start)
+
+    np.testing.assert_allclose(pf.solve(problem, Overshoots()).x, np.log([1, 3]), atol=0.01)
+
+
 def test_wild_iterates_leave_no_trace_in_the_test():
     case = make_case("huber lasso", seed=3)
 
