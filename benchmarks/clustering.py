@@ -12,7 +12,7 @@ import warnings
 from collections import defaultdict
 from contextlib import ExitStack, nullcontext
 from functools import partial
-from itertools import product
+from itertools import product, starmap
 from pathlib import Path
 from unittest import mock
 
@@ -186,8 +186,10 @@ def no_cuts(*_):
 
 def rules(args):
     """Switch off each rule, on the data that it is there for."""
+    motions = list(load(args, "hopkins/*.npz"))[::4]
     real = {
-        "Hopkins": lambda: given_count(list(load(args, "hopkins/*.npz"))[::4], 3, True),
+        "Hopkins": lambda: given_count(motions, 3, True),
+        "Hopkins, 9% outliers": lambda: given_count(starmap(with_outliers, motions), 3, True),
         "Adelaide": lambda: given_count(adelaide_sets(args)),
         "ORL": lambda: given_count(load(args, "orl.npz")),
         "Digits": lambda: given_count(image_sets(args)["Digits"]),
@@ -200,20 +202,20 @@ def rules(args):
         "clutter": ("Four planes, 30% outliers", stages + "without_clutter", lambda _, fit: fit),
         "Bayes' rule among outliers": ("Adelaide", UNION + "mixture._FEW_OUTLIERS", 1.0),
         "duplicates": ("L-shaped floor and a wall", MODEL + "SubspaceModel.duplicates", nothing),
-        "heavy tails": ("Adelaide", MODEL + "TAILS", (10_000.0,)),
+        "heavy tails": ("Heavy-tailed noise", MODEL + "TAILS", (10_000.0,)),
         "noise prior": ("Example 4, N = 120", MODEL + "pooled_variances", lambda own, *_: own),
         "outliers' spread": ("Road", MODEL + "_OUTLIER_PRIOR", 1e12),
-        "round outliers": ("One subspace of dimension 5", UNION + "request.ROOMY_AXES", 999),
+        "round outliers": ("Hopkins", UNION + "request.ROOMY_AXES", 999),
         "second search": ("Room with a seat (0.3%)", stages + "LAST_SAMPLES", 1000),
         "slices": ("Five planes 0.025 apart", search + "slices", nothing),
-        "cuts": ("Dimension 6 in R¹², five", stages + "_cuts", no_cuts),
+        "cuts": ("Hopkins", stages + "_cuts", no_cuts),
         "shape interaction": ("Hopkins", UNION + "kernels.Geometry.shape_affinities", nothing),
         "rough criterion": ("Hopkins", search + "ROUGH", Criterion(0.15)),
         "images": ("Digits", stages + "is_image_like", nothing),
         "finer cuts": ("Digits", UNION + "images._FINER_CUTS", 0),
         "whitening levels": ("ORL", UNION + "kernels._RIDGE_LEVELS", (2,)),
         "screening": (
-            "Faint noise, strong outliers",
+            "Hopkins, 9% outliers",
             "proxfuse.problems.clustering.subspace_clustering.screened_frame",
             Frame.fit,
         ),
@@ -225,6 +227,11 @@ def rules(args):
             with context:
                 results.append(run())
         print(f"{rule}, on {name}: with {results[0]}; without {results[1]}", flush=True)
+
+
+def with_outliers(X, truth):
+    strays = np.random.default_rng(0).uniform(X.min(), X.max(), (len(X) // 10, X.shape[1]))
+    return np.vstack([X, strays]), np.append(truth, [-1] * len(strays))
 
 
 def zeros(X):

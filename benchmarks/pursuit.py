@@ -10,6 +10,7 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 from unittest import mock
@@ -17,7 +18,7 @@ from unittest import mock
 import numpy as np
 
 from proxfuse.problems import SubspacePursuit, clustering_error, subspace_error
-from proxfuse.problems.clustering.pursuit import search
+from proxfuse.problems.clustering.pursuit import choice, search
 from proxfuse.problems.datasets import make_corrupted_subspaces
 
 RECOVERED = 0.01  # The paper's threshold, for the subspace error and for ‖E − Ê‖².
@@ -39,7 +40,8 @@ def recoveries(shape, corrupted, n_draws, seed, any_units=False, **settings):
     for draw in range(seed, seed + n_draws):
         data = make_corrupted_subspaces(*shape, corrupted=corrupted, random_state=draw)
         unit = 10 ** np.random.default_rng(draw).uniform(-8, 8) if any_units else 1
-        model, _, cpu = timed(SubspacePursuit(*shape[2:], **settings).fit, unit * data.X)
+        model = SubspacePursuit(*shape[2:]).set_params(**settings)
+        cpu = timed(model.fit, unit * data.X)[2]
         misfit = np.sum((model.errors_ / unit - data.errors) ** 2)
         counts += np.less([subspace_error(data.bases, model.bases_), misfit], RECOVERED)
         seconds, unlabelled = seconds + cpu, unlabelled + np.mean(model.labels_ < 0)
@@ -74,17 +76,39 @@ def outliers(args):
         print(line.format(asked, planted, noise, others, members))
 
 
-def without_admm():
-    return mock.patch.object(search, "pursue", lambda start, *_: start.subspaces)
+def rules(args):
+    """Switch off each step, on problems that are hard enough to need it."""
+
+    def planted(shape, share, n_draws, **settings):
+        return partial(recoveries, shape, share, n_draws, args.seed, **settings)
+
+    one_start, small_case = (
+        planted((60, 20, 3, 3), 0.2, 40, n_init=1),
+        planted((24, 12, 3, 2), 3, 40),
+    )
+    table = {
+        "ADMM": (one_start, search, "pursue", lambda start, *_: start.subspaces),
+        "reseeding": (partial(rare, args), search.Search, "reseed", lambda _, union, rng: union),
+        "RANSAC": (small_case, search.NoisySubspace, "_with_ransac_columns", lambda s, *_: s),
+        "pruning": (planted((150, 40, 2, 3), 0.1, 5, dim=5), search, "prune", lambda union: union),
+        "label cost": (partial(hopkins, args, step=4), choice, "_LABEL_WEIGHT", 0),
+    }
+    for rule, (run, *change) in table.items():
+        print(f"With {rule}:", end=" ")
+        run()
+        with mock.patch.object(*change):
+            print("  without:", end=" ")
+            run()
 
 
-def ablation(args):
-    """One start, with and without the ADMM iterations between it and the refinement."""
-    for shape, share, n_draws in (((60, 20, 3, 3), 0.2, 60), ((300, 50, 5, 4), 0.3, 20)):
-        recoveries(shape, share, n_draws, args.seed, n_init=1)
-        with without_admm():
-            print("  without ADMM:", end=" ")
-            recoveries(shape, share, n_draws, args.seed, n_init=1)
+def rare(args):
+    """One of four subspaces keeps 30 of its 4,000 rows, too few for the sample that is searched."""
+    found = 0
+    for seed in range(args.seed, args.seed + 5):
+        data = make_corrupted_subspaces(16_000, 30, 4, 3, random_state=seed)
+        X = data.X[(data.labels > 0) | (np.cumsum(data.labels == 0) <= 30)]
+        found += subspace_error(data.bases, SubspacePursuit(4, 3).fit(X).bases_) < RECOVERED
+    print(f"a subspace with 0.25% of the rows: recovered in {found} of 5")
 
 
 def shuffled(path, seed):
@@ -112,10 +136,10 @@ def missing(args):
         print(f"hopkins_missing, {settings}: mean {np.mean(errors):.2%}, worst {max(errors):.2%}")
 
 
-def hopkins(args):
+def hopkins(args, step=1):
     """Every sequence, with up to half of the frames cut from one end of a fifth of the tracks."""
     rng, errors = np.random.default_rng(args.seed), []
-    for path in sorted((args.shared / "data/hopkins").glob("*.npz")):
+    for path in sorted((args.shared / "data/hopkins").glob("*.npz"))[::step]:
         X, labels = shuffled(path, args.seed)
         for row in np.flatnonzero(rng.random(len(X)) < 0.2):
             X[row, :: rng.choice([-1, 1])][: 2 * rng.integers(1, X.shape[1] // 4 + 1)] = np.nan
@@ -172,7 +196,7 @@ def sizes(args):
 
 CASES = {
     case.__name__: case
-    for case in (small, heavy, outliers, ablation, yaleb, missing, hopkins, large, sizes)
+    for case in (small, heavy, outliers, rules, yaleb, missing, hopkins, large, sizes)
 }
 
 if __name__ == "__main__":
