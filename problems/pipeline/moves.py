@@ -7,8 +7,9 @@ from proxfuse import Array
 
 from .em import Fit
 from .labels import merged
+from .scaling import ROUNDING
 
-_SHARE_STEPS = 2
+_SHARE_STEPS = 2  # Of EM on the share of a candidate alone.
 
 
 def additions(fit: Fit, candidates: Array, least_gain: float, tries: int, most: int) -> list[Array]:
@@ -58,6 +59,8 @@ def reductions(fit: Fit, penalty: float, tries: int, most: int) -> list[Array]:
 
     runner_up, best = np.partition(densities, -2, axis=0)[-2:]
     missed = np.bincount(densities.argmax(axis=0), best - runner_up, len(densities))[: fit.count]
+    # That is the loss if the runners-up inherit a component's share, and this if all others do.
+    missed = np.minimum(missed, -np.log1p(ROUNDING - memberships.clip(max=1)).sum(axis=1) - sizes)
     weakest = np.lexsort([sizes, missed])[: tries or int(missed.min() < penalty)]
     starts = [np.delete(memberships, component, axis=0) for component in weakest]
     joined = cheap if len(cheap) or not tries else pairs[:1]

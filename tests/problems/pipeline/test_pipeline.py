@@ -10,6 +10,7 @@ from proxfuse.problems import clustering_error, convex_clustering_problem
 from proxfuse.problems.pipeline.em import EM, ascend
 from proxfuse.problems.pipeline.labels import memberships_of
 from proxfuse.problems.pipeline.local_model import LocalModel
+from proxfuse.problems.pipeline.moves import reductions
 from proxfuse.problems.pipeline.noise import rounding_variances, student_log_density
 from proxfuse.problems.pipeline.procedure import fit_mixture
 
@@ -57,6 +58,15 @@ def test_em_reaches_the_likelihood_that_scikit_learn_does():
     start = {"means_init": [[0], [3], [6]], "random_state": 0}
     peer = GaussianMixture(3, covariance_type="tied", tol=1e-10, max_iter=999, **start).fit(rows)
     assert fit.log_likelihoods.mean() == pytest.approx(peer.score(rows), abs=1e-6)
+
+
+def test_without_tries_only_a_component_that_does_not_pay_is_dropped():
+    rows, labels = levels(2)
+    em, start = EM(Levels(), rows), memberships_of(labels)
+    assert reductions(em.step(start), penalty=5, tries=0, most=0) == []
+    labels[rows.argmax()] = 2
+    (smaller,) = reductions(em.step(memberships_of(labels)), penalty=5, tries=0, most=0)
+    assert smaller.sum(axis=1) == pytest.approx([60, 60], abs=2)
 
 
 def test_steps_that_cycle_are_stopped():
