@@ -1,10 +1,10 @@
 """Fits to tables larger than a local Dask cluster's memory, and the loss of a worker.
 
-python benchmarks/dask_fits.py [CASE ...] [--size TIMES] [--kill]
+python benchmarks/dask_fits.py [CASE ...] [--size TIMES] [--workers N] [--limit MB] [--kill]
 
 Each chunk is drawn anew whenever it is read, so the table is stored nowhere; only the case
-`commands` writes it, as a Parquet folder. The cluster has two worker processes of one thread, and
-listens on the loopback address only.
+`commands` writes it, as a Parquet folder. The workers are processes of one thread, and
+listen on the loopback address only.
 """
 
 import argparse
@@ -29,7 +29,7 @@ from proxfuse import problems
 from proxfuse.problems import datasets
 from proxfuse.problems.parallel import snapshot
 
-N_WORKERS, WORKER_BYTES, CHUNK_BYTES = 2, 650e6, 8e6
+CHUNK_BYTES = 8e6
 IN_MEMORY_CHUNKS = 10
 NOISE = 0.01
 
@@ -146,9 +146,8 @@ def spent(client):
 
 
 def chunks(case, size):
-    """Return the seeds of the chunks, and the rows in each."""
-    count = int(size * N_WORKERS * WORKER_BYTES / CHUNK_BYTES)
-    return range(count), int(CHUNK_BYTES / 8 / case.width)
+    """Return the seeds of the chunks that make ``size`` bytes, and the rows in each."""
+    return range(int(size / CHUNK_BYTES)), int(CHUNK_BYTES / 8 / case.width)
 
 
 def measure(name, client, size, kill):
@@ -217,9 +216,7 @@ def measure_commands(client, size):
             model = problems.load_model(folder / "fit/model.json")
             print(f"  {line.split()[0]}: {case.report(model, *scores)}")
             print(f"    the command: CPU {cpu:.0f} s, peak {megabytes:.0f} MB")
-            print(
-                f"    the cluster: CPU {done - start:.0f} s, peak {peak / 1e6:.0f} MB"
-            )
+            print(f"    the cluster: CPU {done - start:.0f} s, peak {peak / 1e6:.0f} MB")
 
 
 def kill_when_busy(client, pid):
@@ -233,21 +230,24 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join([*CASES, "commands"]))
     parser.add_argument("--size", type=float, default=4, help="over the workers' combined memory")
+    parser.add_argument("--workers", type=int, default=2)
+    parser.add_argument("--limit", type=float, default=650, help="each worker's memory, in MB")
     parser.add_argument("--kill", action="store_true", help="fit again, and kill a worker")
     options = parser.parse_args()
+    n_bytes = options.size * options.workers * options.limit * 1e6
     # By default a worker returns every freed array to the system, and pays to get it back.
     dask.config.set({"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None})
     dask.config.set({"distributed.worker.profile.enabled": False})
     with Client(
-        n_workers=N_WORKERS,
+        n_workers=options.workers,
         threads_per_worker=1,
-        memory_limit=int(WORKER_BYTES),
+        memory_limit=int(options.limit * 1e6),
         host="127.0.0.1",
         dashboard_address="127.0.0.1:0",
         worker_dashboard_address="127.0.0.1:0",
     ) as client:
         for name in options.cases or CASES:
             if name == "commands":
-                measure_commands(client, options.size)
+                measure_commands(client, n_bytes)
             else:
-                measure(name, client, options.size, options.kill)
+                measure(name, client, n_bytes, options.kill)

@@ -51,7 +51,7 @@ def opened(options: Features) -> Iterator["Parts"]:
     try:
         import_module("dask.dataframe")
     except ImportError:
-        raise ValueError("A table in parts needs Dask: pip install 'proxfuse[dask]'.") from None
+        raise ValueError("A table in parts needs Dask: pip install '.[dask]' in a clone.") from None
     with _remote(options.scheduler) if options.scheduler else _local():
         yield Parts(options)
 
