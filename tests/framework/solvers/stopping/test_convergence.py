@@ -5,11 +5,20 @@ import pickle
 import numpy as np
 import pyproximal
 import pytest
-from hard_cases import HARD_FAMILIES, UserLoss, raw_design, user_logistic, user_squares
+from hard_cases import (
+    HARD_FAMILIES,
+    SubclassL1,
+    UserLoss,
+    offset_trend,
+    raw_design,
+    user_logistic,
+    user_squares,
+)
 from oracle import ENGINES as FIRST_ORDER
 from oracle import make_case
 
 import proxfuse as pf
+from proxfuse.problems import pwa_problem
 from proxfuse.solvers.curvature import hessian
 from proxfuse.solvers.stopping import optimality
 
@@ -64,6 +73,16 @@ def test_raw_columns_do_not_fool_the_estimate(family, seed, monkeypatch):
     case = HARD_FAMILIES[family](rng(seed), 30, 3.0)
     for engine in FIRST_ORDER:
         assert_true_if_converged(case, run(case.problem, engine, 60, tol=1e-7), 1e-7)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_large_offset_excuses_only_the_last_digits(seed):
+    case = offset_trend(rng(seed), 30, 10.0, SubclassL1)
+    assert_true_if_converged(case, run(case.problem, None, 1500, tol=1e-8), 1e-8)
+    X = np.sort(rng(seed).uniform(-1, 1, (200, 1)), axis=0)
+    y, graph = np.abs(X[:, 0]) + rng(seed).normal(0, 0.05, 200), pf.chain_graph(200)
+    plain, moved = (pf.solve(pwa_problem(X, y + c, graph, 1.0), max_iter=500) for c in (0, 3e7))
+    assert moved.objective == pytest.approx(plain.objective, rel=1e-5)
 
 
 def test_a_large_problem_is_proved_on_request():
