@@ -17,8 +17,8 @@ from ..solvers.start import first_state
 from ..solvers.state import Engine, State
 from ..solvers.stopping.answers import Answer
 from ..solvers.stopping.duality import DualBounds
+from ..solvers.stopping.optimality import OptimalityTest
 from ..solvers.stopping.polishing import polished
-from ..solvers.stopping.repair import Metric
 from ..solvers.stopping.tangents import Iterate
 from ..term import Term
 
@@ -124,8 +124,10 @@ def certify(shard: Shard, state: State, duals: Array, tol: float) -> Certificate
         found = list(bounds.cheap(at))
         if not found and mismatch <= _NEAR * tol * at.size + rounding:
             metric = getattr(state.memory, "metric", None)
-            metric = metric if isinstance(metric, Metric) else None
-            found = list(bounds.by_all_terms(at, metric, tol * at.size / 4, _REPAIR_STEPS))
+            if OptimalityTest(shard.problem, state).needs_own_metric:
+                metric = None
+            slack = tol * at.size / 4
+            found = list(bounds.by_all_terms(at, metric, slack, False, _REPAIR_STEPS))
     for bound in found:
         gap = best.objective + best.excess - bound.value
         gaps[bound.is_proved] = min(gaps[bound.is_proved], max(gap, mismatch))
