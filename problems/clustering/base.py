@@ -77,7 +77,7 @@ class ChunkedPCAMixin(SubspaceMixin):
 
     def _statistics(self, X: ArrayLike, y: object) -> list[tuple[Array, ...]]:
         samples = self._samples(X)
-        labels, sums = self._assign(samples), []
+        labels, sums = self._assign(samples), list[tuple[Array, ...]]()
         for label, (basis, offset) in enumerate(zip(self.bases_, self.offsets_, strict=True)):
             group = np.subtract(samples[labels == label], offset, dtype=float)
             along = group @ basis

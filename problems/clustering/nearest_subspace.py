@@ -38,4 +38,4 @@ class NearestSubspace(LocalModel[Flats]):
     def n_parameters(self, parameters: Flats) -> float:
         """Count the orientations and offsets."""
         count, n_features = parameters[1].shape
-        return count * (self.dim + self.affine) * (n_features - self.dim)
+        return float(count * (self.dim + self.affine) * (n_features - self.dim))

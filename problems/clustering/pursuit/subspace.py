@@ -170,7 +170,7 @@ class NoisySubspace:
     def _with_noise(self, noise: float) -> Self:
         """Set the noise, but no lower than the rounding of the columns that determine a."""
         rounding = np.linalg.norm(self.axes * self.rounding) / (np.linalg.norm(self.axes) or 1)
-        return replace(self, noise=float(max(noise, rounding, RESOLUTION)))
+        return replace(self, noise=max(float(noise), float(rounding), RESOLUTION))
 
     def _with_noise_of(self, fits: RowFits) -> Self:
         """Take the noise from the lower quartile of the rows, since most may be outliers."""
