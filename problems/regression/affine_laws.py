@@ -13,6 +13,7 @@ from proxfuse import Array, Indices, finite_array
 
 from ..checks import check_lam
 from ..models.partition import apply_laws
+from .columns import with_nan
 
 _FLOATS = [np.float64, np.float32]
 
@@ -33,8 +34,8 @@ class AffineLaws(MultiOutputMixin, RegressorMixin, BaseEstimator):
         self.output_names_ = names if all(isinstance(name, str) for name in names) else None
         features, outputs = validate_data(
             self,
-            X,
-            y,
+            with_nan(X),
+            with_nan(y),
             dtype=_FLOATS,
             multi_output=True,
             y_numeric=True,
@@ -45,7 +46,7 @@ class AffineLaws(MultiOutputMixin, RegressorMixin, BaseEstimator):
     def _new_data(self, X: ArrayLike) -> Array:
         check_is_fitted(self, "coef_")
         checks = {"dtype": _FLOATS, "ensure_min_features": min(self.n_features_in_, 1)}
-        return np.asarray(validate_data(self, X, reset=False, **checks))
+        return np.asarray(validate_data(self, with_nan(X), reset=False, **checks))
 
     def _keep_laws(self, coef: Array, intercept: Array, X: Array, y: Array) -> None:
         """Store laws of shape (n_laws, n_outputs, n_features) in the shape and type of the data."""

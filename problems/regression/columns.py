@@ -1,4 +1,4 @@
-"""Parameters that name columns of X."""
+"""The columns of X: parameters that name them, and their missing values."""
 
 from typing import Any
 
@@ -19,3 +19,8 @@ def column_positions(model: Any, parameter: str) -> Indices:
             f"n_features={count}" + (f", or names from {list(names)}." if len(names) else ".")
         )
     return np.array(list(dict.fromkeys(positions[key] for key in wanted)))
+
+
+def with_nan(values: Any) -> Any:
+    """Turn pandas' NA into NaN, which scikit-learn refuses with the cause."""
+    return values.fillna(np.nan) if hasattr(values, "fillna") else values

@@ -18,7 +18,7 @@ from ...parallel import accepts_dask
 from ...pipeline.labels import largest_first
 from ...pipeline.scaling import Scaling
 from ...specs.sum_of_norms import with_constant
-from ..columns import column_positions
+from ..columns import column_positions, with_nan
 from .losses import INVERSE_LINKS, family
 from .network_lasso import NetworkLasso
 from .places import Places
@@ -144,6 +144,7 @@ class FusedRegression(RegressorMixin, BaseEstimator):
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Fit a law to each node."""
         self._check_parameters()
+        X, y = with_nan(X), with_nan(y)
         X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True, ensure_min_samples=2)
         self.fuse_on_ = column_positions(self, "fuse_on")
         where, features = self._columns(X)
@@ -188,11 +189,10 @@ class FusedRegression(RegressorMixin, BaseEstimator):
     def predict(self, X: ArrayLike) -> Array:
         """Return the mean of y, or its quantile, at the rows of ``X``; their places may be new."""
         check_is_fitted(self, "coef_")
-        where, features = self._columns(validate_data(self, X, dtype=np.float64, reset=False))
-        laws, regressors = (
-            np.column_stack([self.coef_, self.intercept_]),
-            with_constant(features, 1),
-        )
+        X = validate_data(self, with_nan(X), dtype=np.float64, reset=False)
+        where, features = self._columns(X)
+        laws = np.column_stack([self.coef_, self.intercept_])
+        regressors = with_constant(features, 1)
         if self.places_ is None:
             outputs = np.einsum("np,np->n", laws[_node_numbers(where, len(laws))], regressors)
         else:

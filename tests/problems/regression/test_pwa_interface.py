@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from proxfuse.problems import PWARegressor, SegmentedRegression, load_model, save_model
+from proxfuse.problems import FusedRegression, PWARegressor, SegmentedRegression, load_model, save_model
 from proxfuse.problems.datasets import make_five_pieces
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -174,3 +174,12 @@ def test_bad_input_is_named(make, options, data, message):
 def test_impossible_requests_are_named(model, message):
     with pytest.raises(ValueError, match=message):
         model.fit(X, Y)
+
+
+@pytest.mark.parametrize("model", [PWARegressor(), FusedRegression(0)])
+@pytest.mark.parametrize("column", ["x", "y"])
+def test_a_missing_value_of_pandas_is_refused_as_nan(model, column):
+    table = pd.DataFrame({"x": np.arange(20.0), "y": np.arange(20.0)}, dtype=object)
+    table.loc[3, column] = pd.NA
+    with pytest.raises(ValueError, match="NaN"):
+        model.fit(table[["x"]], table.y)
