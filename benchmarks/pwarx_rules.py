@@ -38,12 +38,6 @@ def given_normals(self, model, objective, count):
     return add_hinges(model, objective, self.normals, count, self.rng)
 
 
-def mean_beats(rival, simpler):
-    gains = simpler.costs - rival.costs
-    error = gains.std(axis=1, ddof=1) / np.sqrt(gains.shape[1])
-    return bool((gains.mean(axis=1) - error > search.MARGIN).all())
-
-
 def one_member(search, winner, records):
     model = winner.models[0]
     runs = search.folds.runs(winner.structure.lags)
@@ -59,11 +53,9 @@ RULES = {
     "hinge on the prediction": patch.object(Trainer, "_added", given_normals),
     "refined jumps": patch.object(Trainer, "refined", lambda self, model: model),
     "complexity penalty": patch.object(folds, "_PENALTY", 0.0),
-    "second finalist": patch.object(search, "_FINALISTS", 1),
     "ensemble across orders": patch.object(search, "_PEER", 1 + 1e-9),
     "doubt for the ensemble": patch.object(search, "_UNEXPLAINED", np.inf),
     "caution on an integrator": patch.object(folds.Folds, "growth", lambda *_: [0]),
-    "median gain": patch.object(search, "beats", mean_beats),
     "distillation": patch.object(refitting, "distilled", one_member),
     "fewer signals": patch.object(refitting, "_on_fewer_signals", lambda t, _, model: (t, model)),
 }

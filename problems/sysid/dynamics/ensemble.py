@@ -1,4 +1,4 @@
-"""One model that responds like the median of the hinge models that cross-validation made.
+"""One model that responds like the median of many hinge models.
 
 Hinge models that fit a short record equally well differ widely under other inputs, and the median
 of their responses is far more reliable than any one of them. A median is not a piecewise-affine
@@ -21,9 +21,9 @@ from .search import Search
 
 # The members are the two largest models of several growths, each on cuts of its own. A growth sees
 # at most this many samples. A longer record needs fewer growths.
-_SAMPLES, _FEWEST_GROWTHS, _MOST_GROWTHS = 10_000, 3, 12
+_SAMPLES, _FEWEST_GROWTHS, _MOST_GROWTHS = 10_000, 3, 24
 # The members respond to runs of this length, with these factors on the recorded inputs.
-_LENGTH, _DRIVES = 128, np.linspace(0.9, 1.35, 64)
+_LENGTH, _DRIVES = 256, np.linspace(0.9, 1.35, 64)
 
 
 @np.errstate(all="ignore")

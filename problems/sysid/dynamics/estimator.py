@@ -42,7 +42,7 @@ class PWARX(Exports, BaseEstimator):
     polyhedron that holds φ[t]. Linear, continuous and discontinuous models compete by how well they
     simulate stretches of the record that they were not fitted to, and the winner is refitted to
     all of it. A continuous model is an affine law plus hinges; a discontinuous one comes from
-    `PWARegressor`. Laws and boundaries are refined on simulation error.
+    `PWARegressor`. Laws and hinges are refined on simulation error.
 
     A record may be a raw log. Times come from the index of a pandas object, and gaps, missing
     values, spikes and sentinel values are left out with a `RecordWarning`.

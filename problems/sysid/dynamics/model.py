@@ -43,11 +43,6 @@ class Dynamics:
         """The number of hinges, or of laws after the first."""
         return len(self.gates) + len(self.laws) - 1
 
-    @property
-    def arrays(self) -> tuple[Array, Array, Array, Array]:
-        """The fields, as the compiled functions take them."""
-        return self.laws, self.scores, self.gates, self.gains
-
     def with_gates(self, gates: Array) -> Self:
         """Add hinges of zero gain."""
         gains = np.vstack([self.gains, np.zeros((len(gates), self.gains.shape[1]))])

@@ -38,7 +38,7 @@ class Objective:
     ----------
     targets : tuple of Target
     directions : ndarray of shape (n_directions, n_regressors + 1)
-        Boundaries may move within the span of these rows.
+        Hinges may move within the span of these rows.
     ridge : float
     """
 
@@ -59,7 +59,7 @@ class Objective:
     def normal_equations(self, model: Dynamics, trials: Array | None = None) -> tuple[Array, Array]:
         """Return the Gauss–Newton curvature and descent, also for the gains of gates on trial."""
         trials = model.gates[:0] if trials is None else trials
-        fixed = np.zeros((len(model.scores) + len(model.gates)) * len(self.directions))
+        fixed = np.zeros(len(model.gates) * len(self.directions))
         values = [model.laws, fixed, model.gains, np.zeros(len(trials) * model.laws.shape[1])]
         ridge = self.ridge * np.repeat([_LAW_SHARE, 0, 1, 1], [part.size for part in values])
         curvature, descent = np.diag(ridge), -ridge * np.concatenate(values, axis=None)
@@ -80,8 +80,6 @@ class Objective:
         first, last = model.laws.size, len(step) - model.gains.size
         laws = model.laws + step[:first].reshape(model.laws.shape)
         moves = step[first:last].reshape(-1, len(self.directions))
-        if len(model.scores):
-            return Dynamics(laws, model.scores + moves @ self.directions, model.gates, model.gains)
         lengthening = np.sum(moves * turning(model, self.directions), axis=1, keepdims=True)
         gates = (1 - lengthening) * model.gates + moves @ self.directions
         lengths = np.linalg.norm(gates[:, :-1], axis=1, keepdims=True)

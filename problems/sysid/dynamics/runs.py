@@ -79,7 +79,8 @@ class Runs:
     def simulate(self, model: Dynamics) -> tuple[Array, Array]:
         """Return the regressors that the model meets, and its outputs."""
         regressors, outputs = self.regressors.copy(), np.empty_like(self.outputs)
-        _simulate(*model.arrays, self.ages, self.n_fed, regressors, outputs)
+        parts = model.laws, model.scores, model.gates, model.gains
+        _simulate(*parts, self.ages, self.n_fed, regressors, outputs)
         return regressors, outputs
 
     def ahead(self, model: Dynamics, horizon: int | None) -> Array:
@@ -106,20 +107,21 @@ class Runs:
         """Return the simulated outputs' derivatives, by output, sample and parameter, and errors.
 
         With y[t] = f(φ[t], θ), they obey dy[t]/dθ = ∂f/∂θ + Σᵢ ∂f/∂y[t−i] · dy[t−i]/dθ. The
-        parameters are the laws, each boundary's moves along the rows of ``directions``, the gains,
-        and the gains that the gates ``trials`` would have.
+        parameters are the laws, each gate's moves along the rows of ``directions``, the gains, and
+        the gains that the gates ``trials`` would have. A jump has no derivative by its position, so
+        the scores stay.
         """
         regressors, outputs = self.simulate(model)
-        n_outputs, n_boundaries = outputs.shape[1], len(model.scores) + len(model.gates)
         heights = regressors @ np.vstack([model.gates, trials]).T
-        n_parameters = (
-            model.laws.size + n_boundaries * len(directions) + n_outputs * heights.shape[1]
-        )
+        n_outputs, n_moves = outputs.shape[1], len(model.gates) * len(directions)
+        n_parameters = model.laws.size + n_moves + n_outputs * heights.shape[1]
         jacobian = np.zeros((n_outputs, len(self), n_parameters))
-        modes, by_score = _softmax_derivatives(model, regressors)
-        moves, along = regressors @ directions.T, turning(model, directions)
-        geometry = modes, by_score, heights, moves, along
-        _propagate(*model.arrays, self.ages, self.n_fed, regressors, *geometry, jacobian)
+        modes = np.zeros(len(self), np.intp)
+        if len(model.scores):
+            modes = model.cell_of(regressors[:, :-1])
+        geometry = modes, heights, regressors @ directions.T, turning(model, directions)
+        parts = model.laws, model.gates, model.gains
+        _propagate(*parts, self.ages, self.n_fed, regressors, *geometry, jacobian)
         return jacobian, self.outputs - outputs
 
 
@@ -132,23 +134,6 @@ def ages_of(starts: Array) -> Indices:
 def turning(model: Dynamics, directions: Array) -> Array:
     """Return how much each direction lengthens each gate's normal, which a move must undo."""
     return np.asarray(model.gates[:, :-1] @ directions[:, :-1].T)
-
-
-def _softmax_derivatives(model: Dynamics, regressors: Array) -> tuple[Indices, Array]:
-    """Return each sample's law, and ∂f/∂score.
-
-    A jump has no useful derivative by its position, so these are the derivatives of a softmax gate.
-    Simulation, which decides whether a step is taken, always switches sharply.
-    """
-    if not len(model.scores):
-        shape = len(regressors), 0, model.laws.shape[1]
-        return np.zeros(len(regressors), np.intp), np.empty(shape)
-    scores = model.scores @ regressors.T
-    shares = np.exp(scores - scores.max(axis=0))[:, None]
-    shares /= shares.sum(axis=0)
-    outputs = model.laws @ regressors.T
-    by_score = shares * (outputs - np.sum(shares * outputs, axis=0))
-    return scores.argmax(axis=0), np.ascontiguousarray(by_score.transpose(2, 0, 1))
 
 
 @compiled
@@ -191,14 +176,12 @@ def _simulate(
 @compiled
 def _propagate(
     laws: Array,
-    scores: Array,
     gates: Array,
     gains: Array,
     ages: Array,
     n_fed: int,
     regressors: Array,
     modes: Array,
-    by_score: Array,
     heights: Array,
     moves: Array,
     along: Array,
@@ -206,7 +189,7 @@ def _propagate(
 ) -> None:
     n_outputs, width = laws.shape[1:]
     n_moves, slopes = moves.shape[1], np.empty(n_fed)
-    first_gain = laws.size + (len(scores) + len(gates)) * n_moves
+    first_gain = laws.size + len(gates) * n_moves
     for t in range(len(ages)):
         for i in range(n_outputs):
             row = jacobian[i, t]
@@ -214,9 +197,6 @@ def _propagate(
                 row[(modes[t] * n_outputs + i) * width + c] = regressors[t, c]
             for c in range(n_fed):
                 slopes[c] = laws[modes[t], i, c]
-            for k in range(len(scores)):
-                for c in range(n_moves):
-                    row[laws.size + k * n_moves + c] = by_score[t, k, i] * moves[t, c]
             for j in range(heights.shape[1]):
                 row[first_gain + j * n_outputs + i] = max(heights[t, j], 0.0)
             for j in range(len(gates)):

@@ -35,8 +35,6 @@ _PRIOR_SAMPLES = 150
 _WORTHWHILE = 0.02
 # Each parameter of a hinge model needs this many samples.
 _SAMPLES_PER_PARAMETER = 4
-# The share of samples that lie in the band over which derivatives smooth a jump.
-_BAND_SHARE = 0.05
 
 
 @dataclass(frozen=True)
@@ -172,7 +170,7 @@ class Trainer:
         return self._lifted(scaled.unscaled(coordinates.features, coordinates.outputs))
 
     def refined(self, model: Dynamics) -> Dynamics:
-        """Refine a model on short runs, where even an unstable one is finite, and then on all."""
+        """Refine the laws on short runs, where even unstable ones are finite, and then on all."""
         return self.objective().refined(self.objective(self.horizons[:-1]).refined(model))
 
     @cached_property
@@ -186,9 +184,7 @@ class Trainer:
         """Turn a map of the features into one of the regressors."""
         laws, scores = found.coef @ self._features[0], found.score_coef @ self._features[0]
         laws[..., -1], scores[:, -1] = found.intercept, found.score_intercept
-        ranked = np.sort(self.runs.regressors @ scores.T, axis=1)
-        band = np.quantile(ranked[:, -1] - ranked[:, -min(2, len(scores))], _BAND_SHARE)
-        return Dynamics.of(laws, scores / (band or 1))
+        return Dynamics.of(laws, scores)
 
     def _added(self, model: Dynamics, objective: Objective, count: int) -> Dynamics:
         normals = self.normals

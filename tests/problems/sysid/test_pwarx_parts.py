@@ -103,16 +103,16 @@ def test_refinement_removes_the_bias_that_output_noise_gives_least_squares():
     np.testing.assert_allclose(refined.laws[0, 0], [0.9, 0.4, 0], atol=0.015)
 
 
-def test_refinement_moves_the_boundary_of_a_jump():
-    table = np.column_stack([np.zeros(1000), np.random.default_rng(4).normal(size=1000)])
-    runs = Runs.of(table, FIRST_ORDER, np.arange(1, 1000))
+def test_refinement_recovers_the_laws_of_a_switched_system_under_output_noise():
+    rng = np.random.default_rng(4)
+    runs = Runs.of(rng.normal(size=(2000, 2)), FIRST_ORDER, np.arange(1, 2000))
     laws = np.array([[[0.8, 0.3, 0.4]], [[0.5, 0.3, -0.4]]])
-    truth = Dynamics.of(laws, np.array([[0, 0, 0], [0.5, 1.0, -0.2]]))
-    runs = Runs(*runs.simulate(truth), runs.ages, 1).cut(8)
-    start = Dynamics.of(laws, 15 * np.array([[0, 0, 0], [0.2, 1.0, 0.1]]))
-    scores = Objective((Target(runs),), np.eye(3), 0.0).refined(start, 50, 1e-3).scores
-    boundary = scores[1] - scores[0]
-    np.testing.assert_allclose(boundary / boundary[1], truth.scores[1], atol=0.03)
+    truth = Dynamics.of(laws, np.array([[0, 0, 0], [0, 1.0, -0.2]]))
+    regressors, outputs = runs.simulate(truth)
+    runs = Runs(regressors, outputs + 0.1 * rng.normal(size=outputs.shape), runs.ages, 1)
+    start = Dynamics.of(0.7 * laws, truth.scores)
+    refined = Objective((Target(runs),), np.eye(3), 0.0).refined(start, 50, 1e-3)
+    np.testing.assert_allclose(refined.laws, laws, atol=0.02)
 
 
 @pytest.mark.parametrize("count", [7, 492, 41_005])
