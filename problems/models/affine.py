@@ -44,7 +44,7 @@ class AffineModel(LocalModel[Laws]):
     shared_noise: bool = True
 
     @property
-    def min_size(self) -> int:  # type: ignore[override]
+    def min_size(self) -> int:
         """The fewest samples that both determine a law and put it to the test."""
         return self.n_regressors + 2
 

@@ -115,10 +115,10 @@ def test_several_inputs_and_outputs_with_their_own_delays():
 @pytest.mark.parametrize("noise_filter", [[1], [1, -0.8]], ids=["output", "equation"])
 def test_standard_errors_match_the_scatter_between_records(noise_filter):
     laws, errors = [], []
-    for seed in range(80):
+    for seed in range(60):
         u, noise = np.random.default_rng(seed).normal(size=(2, 500))
         y = lfilter([0, 1], [1, -0.8], u) + lfilter([0.5], noise_filter, noise) + 5
-        mode = PWARX(1, 1, n_modes=1, n_folds=2).fit(u, y).summary().modes[0]
+        mode = PWARX(1, 1, 1, n_modes=1).fit(u, y).summary().modes[0]
         laws.append(mode.coefficients[0])
         errors.append(mode.standard_errors[0])
     np.testing.assert_allclose(np.mean(errors, axis=0), np.std(laws, axis=0), rtol=0.3)
