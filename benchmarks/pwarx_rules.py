@@ -3,7 +3,7 @@
     python benchmarks/pwarx_rules.py --seeds 1 2
 
 Each line gives the RMSE as a multiple of that with all the rules, over the simulated plants and
-four measured records. The line "other cuts" changes only `random_state`, and so shows the spread.
+five measured records. The line "other cuts" changes only `random_state`, and so shows the spread.
 """
 
 import argparse
@@ -26,6 +26,7 @@ RECORDS = {
     "sysid/tanks": (),
     "sysid/emps": (2, 2),
     "sysid/actuator": (),
+    "sysid/buck": (),
     "process/exchanger": (),
 }
 
@@ -38,10 +39,16 @@ def given_normals(self, model, objective, count):
     return add_hinges(model, objective, self.normals, count, self.rng)
 
 
+def mean_beats(rival, simpler):
+    gains = simpler.costs - rival.costs
+    error = gains.std(axis=1, ddof=1) / np.sqrt(gains.shape[1])
+    return bool((gains.mean(axis=1) - error > search.MARGIN).all())
+
+
 def one_member(search, winner, records):
     model = winner.models[0]
     runs = search.folds.runs(winner.structure.lags)
-    return winner.structure, model, runs
+    return [(winner.structure, model, runs)]
 
 
 RULES = {
@@ -53,10 +60,12 @@ RULES = {
     "hinge on the prediction": patch.object(Trainer, "_added", given_normals),
     "refined jumps": patch.object(Trainer, "refined", lambda self, model: model),
     "complexity penalty": patch.object(folds, "_PENALTY", 0.0),
+    "second finalist": patch.object(search, "_FINALISTS", 1),
     "ensemble across orders": patch.object(search, "_PEER", 1 + 1e-9),
     "doubt for the ensemble": patch.object(search, "_UNEXPLAINED", np.inf),
     "caution on an integrator": patch.object(folds.Folds, "growth", lambda *_: [0]),
-    "distillation": patch.object(refitting, "distilled", one_member),
+    "median gain": patch.object(search, "beats", mean_beats),
+    "distillation": patch.object(refitting, "typical_members", one_member),
     "fewer signals": patch.object(refitting, "_on_fewer_signals", lambda t, _, model: (t, model)),
 }
 
@@ -94,8 +103,9 @@ if __name__ == "__main__":
             found, own = errors(records, shift=1000 * (rule == "other cuts"))
         ratios = found / base
         ends = np.argsort(ratios)[[-1, -2, -3, 1, 0]]
+        mean = np.exp(np.log(ratios).mean())
         print(
-            f"{rule}: geometric mean {np.exp(np.log(ratios).mean()):.3f}, time {own / seconds:.2f};",
+            f"{rule}: geometric mean {mean:.3f}, time {own / seconds:.2f};",
             ", ".join(f"{records[i][0]} {ratios[i]:.2f}" for i in ends),
             flush=True,
         )

@@ -24,13 +24,15 @@ from .search import Search
 _SAMPLES, _FEWEST_GROWTHS, _MOST_GROWTHS = 10_000, 3, 24
 # The members respond to runs of this length, with these factors on the recorded inputs.
 _LENGTH, _DRIVES = 256, np.linspace(0.9, 1.35, 64)
+# So many members are refitted to the median, since each ends in a local minimum of its own.
+_STARTS = 3
 
 
 @np.errstate(all="ignore")
-def distilled(
+def typical_members(
     search: Search, winner: Candidate, records: Records
-) -> tuple[Structure, Dynamics, Runs]:
-    """Return the large member that best follows the median, and runs that hold the median."""
+) -> list[tuple[Structure, Dynamics, Runs]]:
+    """Return the large members that best follow the median, each with runs that hold the median."""
     samples, seed = common_samples(records, [s.lags for s in winner.peers]), search.folds.seed
     folds = search.folds.on(split(samples, 5, np.random.default_rng(seed), _SAMPLES)[0])
     count = min(_FEWEST_GROWTHS * _SAMPLES // len(folds.samples), _MOST_GROWTHS)
@@ -49,5 +51,6 @@ def distilled(
     responses = [trials[s].simulate(model)[1] for s, model in members]
     middle = median(responses)
     distances = np.mean((responses - middle) ** 2, axis=(1, 2))
-    structure, model = members[np.lexsort([distances, [-model.size for _, model in members]])[0]]
-    return structure, model, replace(trials[structure], outputs=middle)
+    order = np.lexsort([distances, [-model.size for _, model in members]])
+    typical = (members[number] for number in order[:_STARTS])
+    return [(s, model, replace(trials[s], outputs=middle)) for s, model in typical]

@@ -1,17 +1,18 @@
 """Fitting the winner of a search to all the data."""
 
 from dataclasses import replace
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from typing import NamedTuple
 
 import numpy as np
 
 from ..lags import Lags
 from ..records import Records
-from .ensemble import distilled
-from .folds import Candidate, Structure
+from .ensemble import typical_members
+from .folds import Candidate, Folds, Structure
 from .model import Dynamics
 from .objective import Objective, Target
+from .runs import Runs
 from .search import MARGIN, Search
 from .training import FREE_RUN, Trainer
 
@@ -36,9 +37,10 @@ def refitted(search: Search, winner: Candidate, records: Records) -> Refit:
     """Fit the winner's structure to all the samples of scaled records."""
     structure, folds = winner.structure, search.folds
     if winner.peers:
-        structure, model, median = distilled(search, winner, records)
+        members = typical_members(search, winner, records)
+        return min((_distilled(folds, records, *m) for m in members), key=itemgetter(0))[1]
     trainer = folds.on(records.usable(structure.lags)).trainer(structure)
-    objective, n_steps = trainer.objective(), int(np.clip(_BUDGET // len(trainer.runs), 2, 30))
+    objective, n_steps = trainer.objective(), _n_steps(trainer)
     if structure.kind == "linear":
         model = trainer.linear
     elif structure.kind == "discontinuous":
@@ -47,9 +49,6 @@ def refitted(search: Search, winner: Candidate, records: Records) -> Refit:
         # EM may empty a mode that n_modes asked for.
         model = max(trainer.repartitioned(pilot), pilot, key=attrgetter("size"))
         model = trainer.refined(model) if structure.is_refined else model
-    elif winner.peers:
-        targets = (*objective.targets, Target(median, _MEDIAN_SAMPLES / len(trainer.runs)))
-        model = replace(objective, targets=targets).refined(model, n_steps, _TOL)
     else:
         model = min(winner.models, key=objective)
         # So few hinges cannot learn the initial state of one long run.
@@ -65,6 +64,21 @@ def refitted(search: Search, winner: Candidate, records: Records) -> Refit:
                 model, whole = simpler, narrowed
         objective = replace(objective, directions=whole.directions)
     return Refit(structure, model, objective)
+
+
+def _distilled(
+    folds: Folds, records: Records, structure: Structure, model: Dynamics, median: Runs
+) -> tuple[float, Refit]:
+    """Fit a member of the ensemble to the records and the median together. Return its cost too."""
+    trainer = folds.on(records.usable(structure.lags)).trainer(structure)
+    objective, target = trainer.objective(), Target(median, _MEDIAN_SAMPLES / len(trainer.runs))
+    both = replace(objective, targets=(*objective.targets, target))
+    model = both.refined(model, _n_steps(trainer), _TOL)
+    return both(model), Refit(structure, model, objective)
+
+
+def _n_steps(trainer: Trainer) -> int:
+    return int(np.clip(_BUDGET // len(trainer.runs), 2, 30))
 
 
 def _on_fewer_signals(trainer: Trainer, lags: Lags, model: Dynamics) -> tuple[Trainer, Dynamics]:

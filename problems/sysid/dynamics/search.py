@@ -23,6 +23,8 @@ _MOST_REGRESSORS = 20
 _HOPELESS = 1.5
 # An ensemble spans the orders whose pilots have at most this many times the best one's error.
 _PEER = 1.3
+# This many hinge structures are cross-validated.
+_FINALISTS = 2
 # A richer class of model must lower the error by this share, beyond one standard error.
 MARGIN = 0.03
 # Overfitting a disturbance does not cut the error this many times.
@@ -127,23 +129,27 @@ class Search:
         paths = run_jobs(self._hinge_path, map(self.folds.trainer, structures), self.n_jobs)
         pilots = [self._pilot(s, path[-1]) for s, path in zip(structures, paths, strict=True)]
         pilots.sort(key=attrgetter("cost"))
-        pilot, structure = pilots[0], pilots[0].structure
-        if any(c.cost - MARGIN <= pilot.cost for c in rivals if c.structure.kind in self.kinds):
-            return []
-        trainers, found = [self.folds.trainer(structure, k) for k in self.folds.numbers], []
-        if pilot.size > 1 and not self.n_modes:
-            found.append(self._validated(structure, methodcaller("first_hinges", 1), trainers))
-        paths = run_jobs(replace(self, max_hinges=pilot.size)._hinge_path, trainers, self.n_jobs)
-        # A fold whose growth has stopped keeps its last model.
-        steps = [[path[: n + 1][-1] for path in paths] for n in range(max(map(len, paths)))]
-        grown = [self.folds.judged(structure, models) for models in steps]
-        if members := grown[1:][-2:]:
-            # The linear model breaks the tie of two members, in case one runs away.
-            members += [best(rivals)] * (len(members) == 2)
+        bar = min((c.cost for c in rivals if c.structure.kind in self.kinds), default=np.inf)
+        found, large = [], []
+        for pilot in (c for c in pilots[:_FINALISTS] if c.cost < bar - MARGIN):
+            structure, limited = pilot.structure, replace(self, max_hinges=pilot.size)
+            trainers = [self.folds.trainer(structure, k) for k in self.folds.numbers]
+            if pilot.size > 1 and not self.n_modes:
+                found.append(self._validated(structure, methodcaller("first_hinges", 1), trainers))
+            paths = run_jobs(limited._hinge_path, trainers, self.n_jobs)
+            # A fold whose growth has stopped keeps its last model.
+            steps = [[path[: n + 1][-1] for path in paths] for n in range(max(map(len, paths)))]
+            grown = [self.folds.judged(structure, models) for models in steps]
+            found += grown
+            large += grown[1:][-2:]
+        if large:
+            # The linear model breaks the tie if half of the members run away.
+            members = large if len(large) % 2 else [*large, best(rivals)]
             errors = self.folds.errors([(c.structure.lags, c.models) for c in members])
-            peers = tuple(c.structure for c in pilots if c.cost < pilot.cost + np.log(_PEER))
-            grown.append(replace(grown[-1], errors=errors, peers=peers, pilot=pilot))
-        return found + grown
+            peers = tuple(c.structure for c in pilots if c.cost < pilots[0].cost + np.log(_PEER))
+            largest = max(large, key=lambda c: (c.size, -c.cost))
+            found.append(replace(largest, errors=errors, peers=peers, pilot=pilots[0]))
+        return found
 
     def _hinge_path(self, trainer: Trainer) -> list[Dynamics]:
         if self.n_modes:
@@ -189,10 +195,16 @@ def best(candidates: Iterable[Candidate]) -> Candidate:
 
 
 def beats(rival: Candidate, simpler: Candidate) -> bool:
-    """Tell whether the mean gain on the folds exceeds the margin by one standard error."""
+    """Tell whether the mean or the median gain on the folds is clear by one standard error.
+
+    The mean shows a gain on rare events. The median overlooks the one fold that holds the record's
+    extremes, to which a model without that fold must extrapolate.
+    """
     gains = simpler.costs - rival.costs
-    errors = gains.std(axis=1, ddof=1) / np.sqrt(gains.shape[1])
-    return bool((gains.mean(axis=1) - errors > MARGIN).all())
+    root = np.sqrt(gains.shape[1])
+    means = gains.mean(axis=1) - gains.std(axis=1, ddof=1) / root
+    medians = np.quantile(gains, 0.5 - 0.5 / root, axis=1)
+    return bool((np.maximum(means, medians) > MARGIN).all())
 
 
 def _promising(arx: list[Candidate]) -> list[Candidate]:

@@ -13,7 +13,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from proxfuse.problems import FusedRegression, PWARegressor, SegmentedRegression, load_model, save_model
+from proxfuse.problems import (
+    FusedRegression,
+    PWARegressor,
+    SegmentedRegression,
+    load_model,
+    save_model,
+)
 from proxfuse.problems.datasets import make_five_pieces
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
