@@ -86,9 +86,9 @@ class HingeFit:
         """Refit with other gates."""
         return self.of(self.samples, gates, self.noise.weights)
 
-    def refined(self, tol: float) -> Self:
+    def refined(self, tol: float) -> "HingeFit":
         """Move the gates until the deviance falls by less than ``tol``."""
-        return levenberg_marquardt(self, attrgetter("noise.deviance"), type(self)._linearised, tol)
+        return levenberg_marquardt(self, attrgetter("noise.deviance"), HingeFit._linearised, tol)
 
     def grown(self, least_gain: float, rng: np.random.RandomState) -> Self:
         """Add the hinge that promises most, or two if the second adds ``least_gain``."""
@@ -126,12 +126,12 @@ class HingeFit:
         explained = _solve(old @ old.T, cross).T
         return new @ new.T - explained @ cross, new @ errors - explained @ (old @ errors)
 
-    def _linearised(self) -> tuple[Array, Array, Callable[[Array], Self]]:
+    def _linearised(self) -> tuple[Array, Array, Callable[[Array], "HingeFit"]]:
         basis, turns = np.split(self._tangents, [len(self.coef)])
         gram, scores = self._projected(turns, basis)
         gains = np.repeat(self.gains / np.sqrt(self.noise.variance), self.gates.shape[1], axis=0)
 
-        def moved(step: Array) -> Self:
+        def moved(step: Array) -> HingeFit:
             return self.with_gates(self.gates + step.reshape(self.gates.shape))
 
         return gram * (gains @ gains.T), (gains * scores).sum(axis=1), moved

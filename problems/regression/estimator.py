@@ -134,7 +134,8 @@ class PWARegressor(AffineLaws):
         """Find the modes of ``y``, with one column or several, as a function of ``X``."""
         self._check_parameters()
         X, y = self._training_data(X, y)
-        Y, switching = y.reshape(len(y), -1), np.arange(X.shape[1])
+        Y = y.reshape(len(y), -1)
+        switching: Indices = np.arange(X.shape[1])
         if self.switch_on is not None:
             switching = column_positions(self, "switch_on")
         rng, robust = check_random_state(self.random_state), bool(self.robust)

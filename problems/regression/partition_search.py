@@ -164,7 +164,7 @@ class PartitionSearch(FloatingSearch[Array, Partition]):
         neighbours = np.zeros((fit.count, fit.count), bool)
         neighbours[fit.labels, scores.argmax(axis=1)] = True
         pairs, memberships = np.argwhere(np.triu(neighbours | neighbours.T)), fit.memberships()
-        grams = self.em.model.statistics(self.em.rows, memberships, None)
+        grams = self.samples.model.statistics(self.em.rows, memberships, None)
         losses = pooling_losses(grams, fit.laws.variance)[*pairs.T]
         pairs, spare = pairs[np.argsort(losses)], fit.count - (self.n_components or 1)
         if self.n_components is None and losses.min() > _HOPELESS * self.penalty:
@@ -194,7 +194,7 @@ class PartitionSearch(FloatingSearch[Array, Partition]):
         heights = samples.directions(own.switches, errors) @ own.switches.T
         ordered, rows = np.sort(heights), own.rows * root
         cuts = ordered[:, samples.cut_ranks(len(own), _CUTS)]
-        bins = map(np.searchsorted, cuts, heights)
+        bins = (np.asarray(np.searchsorted(c, h)) for c, h in zip(cuts, heights, strict=True))
         below = np.cumsum([group_grams(rows, own.n_regressors, b, _CUTS + 1) for b in bins], axis=1)
         squares = least_squares(np.stack([below, below[:, -1:] - below]))[1].sum(axis=0)
         costs = squares @ (0.5 / fit.laws.variance)

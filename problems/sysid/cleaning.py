@@ -39,7 +39,7 @@ def outliers(table: Array, n_outputs: int) -> Array:
             known = known[~codes[known, signal]]
             suspects[known, signal] |= _spikes(values[known], known)
     clean = np.where(codes, np.nan, table)
-    for signal in np.flatnonzero(suspects.any(axis=0)):
+    for signal in np.flatnonzero(suspects.any(axis=0)).tolist():
         # Outputs answer later than inputs, so their time is reversed to look back from.
         is_output = signal < n_outputs
         others = clean[:, n_outputs:] if is_output else clean[::-1, :n_outputs]

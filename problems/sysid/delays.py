@@ -47,7 +47,7 @@ def dead_times(table: Array, lags: Lags) -> tuple[int, ...]:
 
 
 def _dead_time(known: Array, outputs: Array, u: Array, nb: int, n_lags: int) -> int:
-    seen = np.isfinite(known).all(axis=1) & np.isfinite(outputs).all(axis=1)
+    seen = np.asarray(np.isfinite(np.hstack([known, outputs])).all(axis=1))
     count = int(seen.sum())
     if not nb or n_lags < 3 or count <= 2 * (known.shape[1] + nb):
         return 1

@@ -48,7 +48,7 @@ def possible_lags(
         # No output is predicted across the start of an experiment.
         table = np.where(records.ages[:, None] > 0, records.scaled()[0].table, np.nan)
         delays.append(dead_times(table, probe))
-    grid = [Lags(*orders, *names) for orders in product(nas, sorted(nbs), dict.fromkeys(delays))]
+    grid = [Lags(a, b, k, *names) for a, b, k in product(nas, sorted(nbs), dict.fromkeys(delays))]
     grid.sort(key=_n_coefficients)
     if switch_on is not None:
         grid = _holding(switch_on, grid)

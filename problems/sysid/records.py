@@ -134,7 +134,7 @@ class Records:
     def usable(self, lags: Lags) -> Indices:
         """Return the samples t at which y[t] and all of φ[t] are known."""
         samples, missing = np.flatnonzero(self.ages >= lags.longest), np.isnan(self.table)
-        incomplete = missing.any(axis=0)
+        incomplete = np.asarray(missing.any(axis=0))
         for signal, lag in [(output, 0) for output in range(len(self.outputs))] + lags.terms:
             if incomplete[signal]:
                 samples = samples[~missing[samples - lag, signal]]

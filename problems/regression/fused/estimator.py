@@ -107,6 +107,7 @@ class FusedRegression(RegressorMixin, BaseEstimator):
     """
 
     path_: ValidationPath | None
+    places_: Places | None
 
     def __init__(
         self,
@@ -144,10 +145,11 @@ class FusedRegression(RegressorMixin, BaseEstimator):
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Fit a law to each node."""
         self._check_parameters()
-        X, y = with_nan(X), with_nan(y)
-        X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True, ensure_min_samples=2)
+        table, outputs = validate_data(
+            self, with_nan(X), with_nan(y), dtype=np.float64, y_numeric=True, ensure_min_samples=2
+        )
         self.fuse_on_ = column_positions(self, "fuse_on")
-        where, features = self._columns(X)
+        where, features = self._columns(table)
         if features.shape[1] > MAX_FEATURES:
             raise ValueError(
                 f"X has {features.shape[1]} features, above the limit of {MAX_FEATURES}, as every "
@@ -161,7 +163,7 @@ class FusedRegression(RegressorMixin, BaseEstimator):
             self.places_, self.nodes_ = None, _node_numbers(where, graph.n_nodes)
         scaling = Scaling.fit(features)
         features = scaling.apply(features)
-        loss = family(self.loss, with_constant(features, 1), y.astype(float), self.quantile)
+        loss = family(self.loss, with_constant(features, 1), outputs.astype(float), self.quantile)
         parts = loss.targets, self.nodes_, graph, loss.loss, self.terms, self.solver
         lasso = NetworkLasso(features, scaling.scale, *parts)
 
@@ -189,8 +191,8 @@ class FusedRegression(RegressorMixin, BaseEstimator):
     def predict(self, X: ArrayLike) -> Array:
         """Return the mean of y, or its quantile, at the rows of ``X``; their places may be new."""
         check_is_fitted(self, "coef_")
-        X = validate_data(self, with_nan(X), dtype=np.float64, reset=False)
-        where, features = self._columns(X)
+        table = validate_data(self, with_nan(X), dtype=np.float64, reset=False)
+        where, features = self._columns(table)
         laws = np.column_stack([self.coef_, self.intercept_])
         regressors = with_constant(features, 1)
         if self.places_ is None:

@@ -50,10 +50,10 @@ def family(name: str, regressors: Array, y: Array, quantile: float) -> Family:
     centre = float(np.median(y))
     targets = y - centre
     if name == "quantile":
-        loss = partial(Quantile, q=quantile)
-        return Family(loss, targets, centre, float(np.sqrt(abs(quantile * (1 - quantile)))))
+        gradient = float(np.sqrt(abs(quantile * (1 - quantile))))
+        return Family(partial(Quantile, q=quantile), targets, centre, gradient)
     unit = float(np.median(np.abs(targets)) or np.abs(targets).max() or 1)
     variance = single_law(regressors, targets[:, None] / unit, name == "huber", 1e-12)[1]
     noise = unit * float(np.sqrt(variance[0]))
-    loss = partial(Huber, delta=_HUBER * noise) if name == "huber" else LeastSquares
-    return Family(loss, targets, centre, 2 * noise)
+    huber = partial(Huber, delta=_HUBER * noise)
+    return Family(huber if name == "huber" else LeastSquares, targets, centre, 2 * noise)

@@ -34,14 +34,14 @@ class ValidationPath:
 
 
 class Trial(NamedTuple):
-    """The folds' solutions at one λ, and their mean held-out loss with ``count`` nodes averaged.
+    """The folds' solutions at one λ, and their mean held-out loss with ``n_averaged`` nodes.
 
     Another loss within ``margin`` of it is tied with it.
     """
 
     loss: float
     lam: float
-    count: int
+    n_averaged: int
     solutions: Sequence[Solution]
     margin: float
 
@@ -51,7 +51,7 @@ class Choice(NamedTuple):
 
     slope_weight: float
     lams: list[float]
-    count: int
+    n_averaged: int
     path: ValidationPath | None
 
 
@@ -94,7 +94,7 @@ def choose(
         if reweight is None and len(lams) == 1 and later.path().losses.min() >= best.loss:
             break
         lams.append((best := found).lam)
-    return Choice(search.folds[0].training.slope_weight, lams, best.count, path)
+    return Choice(search.folds[0].training.slope_weight, lams, best.n_averaged, path)
 
 
 class _Fold(NamedTuple):
@@ -116,7 +116,8 @@ class _Fold(NamedTuple):
                 laws[known], places.points[test.nodes], test.regressors, COUNTS
             )
         loss, constant = test.loss(None, test.targets), np.full_like(outputs[0], outputs.mean())
-        return np.array([*map(loss, [constant, *outputs])]) - loss(loss.prox(constant, 1e30))
+        least = float(loss(loss.prox(constant, 1e30)))
+        return np.array([loss(values) - least for values in (constant, *outputs)])
 
 
 @dataclass

@@ -44,4 +44,5 @@ def _best_gates(model: Dynamics, objective: Objective, gates: Array, count: int)
     unexplained = curvature[new, new] - curvature[new, old] @ explained
     scores = (descent[new] - descent[old] @ explained)[:, None]
     gains = pair_gains(scores, unexplained, np.sqrt(np.abs(unexplained.diagonal())))[count - 1]
-    return gates[np.array(np.unravel_index(np.argmax(gains), gains.shape)) // n_outputs]
+    chosen = np.array(np.unravel_index(np.argmax(gains), gains.shape))
+    return np.asarray(gates[chosen // n_outputs])

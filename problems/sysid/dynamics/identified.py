@@ -107,7 +107,7 @@ class Identified:
         table = records.table.copy()
         table[:, : len(records.outputs)] = 0
         samples = replace(records, table=table).usable(self.lags)
-        known = ~np.isnan(self.lags.regressors(records.table, samples)).any(axis=1)
+        known = np.asarray(~np.isnan(self.lags.regressors(records.table, samples)).any(axis=1))
         breaks = np.diff(samples, prepend=-2) > 1
         return np.asarray(samples[known[np.arange(len(samples)) - ages_of(known | breaks)]])
 

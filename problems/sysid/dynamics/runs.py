@@ -116,7 +116,7 @@ class Runs:
         n_outputs, n_moves = outputs.shape[1], len(model.gates) * len(directions)
         n_parameters = model.laws.size + n_moves + n_outputs * heights.shape[1]
         jacobian = np.zeros((n_outputs, len(self), n_parameters))
-        modes = np.zeros(len(self), np.intp)
+        modes: Indices = np.zeros(len(self), np.intp)
         if len(model.scores):
             modes = model.cell_of(regressors[:, :-1])
         geometry = modes, heights, regressors @ directions.T, turning(model, directions)

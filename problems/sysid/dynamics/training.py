@@ -68,7 +68,7 @@ class Trainer:
         cuts = [
             self.runs.cut(h)
             if h == FREE_RUN
-            else self.runs.cut(min(h, longest), self.rng.integers(h))
+            else self.runs.cut(min(h, longest), int(self.rng.integers(h)))
             for h in horizons
         ]
         targets = tuple(Target(runs, 1 / len(cuts)) for runs in cuts)
@@ -113,7 +113,7 @@ class Trainer:
         penalty = len(self.directions) + np.log(size)
         models = [self.arx, *(self._added(self.arx, objective, count) for count in (1, 2))]
         costs = [size / 2 * objective(model) + penalty * model.size for model in models]
-        return min(costs) < costs[0]
+        return bool(min(costs) < costs[0])
 
     def first_hinges(self, count: int) -> Dynamics:
         """Place one hinge or two by simulation error and by one-step error, and keep the better.

@@ -143,9 +143,9 @@ def _limits(fit: Selection, records: Records, grid: Sequence[Lags]) -> Iterator[
     if is_full and beats(own[-1], own[-2]):
         yield f"The error was still falling at the limit of {MAX_HINGES} hinges. Raise max_hinges."
     highest = ORDERS[-1]
-    for name, of in ("na", lambda other: other.na), ("nb", lambda other: max(other.nb, default=0)):
-        lower = [c for c in fit.arx if of(c.structure.lags) < highest]
-        if of(lags) == highest and lower and beats(fit.candidates[0], best(lower)):
+    for index, name in enumerate(["na", "nb"]):
+        lower = [c for c in fit.arx if _orders(c.structure.lags)[index] < highest]
+        if _orders(lags)[index] == highest and lower and beats(fit.candidates[0], best(lower)):
             yield (
                 f"The error was still falling at the limit of {name}={highest}. Give a larger "
                 f"{name}, or sample less often."
@@ -153,3 +153,7 @@ def _limits(fit: Selection, records: Records, grid: Sequence[Lags]) -> Iterator[
     longest = int(MAX_DELAY_SHARE * len(records.table))
     if len({other.nk for other in grid}) > 1 and max(lags.nk) >= longest:
         yield f"A dead time lies at the limit of the search, {longest} samples. Give nk."
+
+
+def _orders(lags: Lags) -> tuple[int, int]:
+    return lags.na, max(lags.nb, default=0)

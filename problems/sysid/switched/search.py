@@ -60,7 +60,8 @@ class ContaminatedLaws(AffineModel):
 
     def _outliers(self, rows: Array) -> Array:
         outputs = self.columns(rows)[1]
-        return student_log_density(np.sum(outputs**2, axis=0), len(outputs), 1) - np.log(len(rows))
+        densities = student_log_density(np.sum(outputs**2, axis=0), len(outputs), 1)
+        return np.asarray(densities - np.log(len(rows)))
 
 
 @dataclass(frozen=True)
@@ -106,8 +107,10 @@ class Identification:
 
         def search(model: AffineModel) -> MixtureSearch:
             em = EM(model, rows, MarkovChain(-1))
-            limits = {"n_components": self.n_modes, "max_components": self.max_modes}
-            return MixtureSearch(em, proposals, n_jobs=self.n_jobs, **limits)
+            wanted, most = self.n_modes, self.max_modes
+            return MixtureSearch(
+                em, proposals, n_components=wanted, max_components=most, n_jobs=self.n_jobs
+            )
 
         gaussian, student = search(model), search(replace(model, robust=True))
         best = gaussian.run(starts)

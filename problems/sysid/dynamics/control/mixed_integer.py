@@ -44,7 +44,7 @@ class MixedIntegerForm:
         lower, upper = self.lower.copy(), self.upper.copy()
         if not np.all((lower[self.x] <= state) & (state <= upper[self.x])):
             raise ValueError(
-                f"The state {state} lies outside the bounds that the constraints were made for. "
+                f"The state {state!r} lies outside the bounds that the constraints were made for. "
                 "Give wider bounds to to_mixed_integer."
             )
         lower[self.x] = upper[self.x] = state
@@ -72,12 +72,16 @@ def mixed_integer_form(system: Realisation, horizon: int, limits: Array) -> Mixe
         state = columns[system.sources]
     integrality = np.zeros(size, int)
     integrality[places[:, n_inputs + n_outputs + len(system.dynamics.gates) :]] = 1
+    lower, upper = np.hstack([box[:, :n_states], np.tile(own, horizon)])
+    u, y, _ = np.split(places, [n_inputs, n_inputs + n_outputs], axis=1)
     return MixedIntegerForm(
         LinearConstraint(sparse.vstack(blocks), -np.inf, np.tile(-rows[:, -1], horizon)),
         integrality,
-        *np.hstack([box[:, :n_states], np.tile(own, horizon)]),
+        lower,
+        upper,
         np.arange(n_states),
-        *np.split(places, [n_inputs, n_inputs + n_outputs], axis=1)[:2],
+        u,
+        y,
     )
 
 

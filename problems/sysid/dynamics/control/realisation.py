@@ -80,7 +80,9 @@ class Stepper:
         """
         system, now = self.system, np.ravel(np.asarray(u, float))
         if len(now) != len(system.inputs) or not np.isfinite(now).all():
-            raise ValueError(f"u needs a finite value for each of {list(system.inputs)}, not {u}.")
+            raise ValueError(
+                f"u needs a finite value for each of {list(system.inputs)}, not {now}."
+            )
         known = np.append(self.state, now)
         law = system.dynamics.laws_in(system.dynamics.cell_of(known[None]))[0]
         output = law[:, :-1] @ known + law[:, -1]
