@@ -6,7 +6,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 from scipy.signal import lfilter
 
-from proxfuse import fused_groups, knn_graph, problems, solve
+from proxfuse import ADMM, fused_groups, knn_graph, problems, solve
 from proxfuse.problems import datasets, plots
 
 plt.rcParams.update({"font.size": 9, "axes.spines.top": False, "axes.spines.right": False})
@@ -49,7 +49,7 @@ draw(plots.plot_groups, problems.FusedRegression([0, 1]).fit(regions.X, regions.
 lines = datasets.make_affine_lines(200, noise=0.03).X
 graph = knn_graph(lines, 6)
 problem = problems.convex_clustering_problem(lines, graph, lam=0.3)
-result = solve(problem)
+result = solve(problem, ADMM())
 draw(plots.plot_path, clustering)
 draw(plots.plot_convergence, result)
 draw(plots.plot_graph, graph, lines, fused_groups(problem, result))
