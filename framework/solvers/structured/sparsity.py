@@ -29,6 +29,7 @@ class Groups:
             operator, first = operator.operator, operator.columns.start
         if not (isinstance(operator, Identity) and isinstance(function, GroupNorm | Grouped)):
             return None
+        stated: list[tuple[Indices, GroupNorm]]
         if isinstance(function, GroupNorm):
             stated = [(np.arange(operator.shape[0]).reshape(function.n_rows, -1), function)]
         else:
