@@ -1,13 +1,10 @@
 """A function of z − b."""
 
-from copy import copy
-
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..arrays import Array, flat, inner
 from .base import Prox
-from .box import Box
 from .smooth import Smooth
 
 
@@ -38,7 +35,9 @@ class Shifted(Prox):
 
     def minimise(self, x: Array, steps: Array) -> Array:
         """Apply the prox about the offset."""
-        return np.asarray(self.function.minimise(x - self.offset, steps) + self.offset)
+        moved = self.function.minimise(centred := x - self.offset, steps)
+        # An entry that stays is not rounded, so that its dual is exactly zero.
+        return np.where(moved == centred, x, moved + self.offset)
 
     def stiffness(self, z: Array, level: float) -> Array:
         """Return the function's penalties."""
@@ -72,12 +71,8 @@ class ShiftedSmooth(Shifted, Smooth):
         return self.function.curvature(z - self.offset)
 
 
-def shifted(function: Prox, offset: Array) -> Prox:
-    """Shift a function. It stays `Smooth` if it was, and a `Box` moves, so no dual is rounded."""
-    if type(function) is Box:
-        function = copy(function)
-        function.lower, function.upper = function.lower + offset, function.upper + offset
-        return function
+def shifted(function: Prox, offset: Array) -> Shifted:
+    """Shift a function, which stays `Smooth` if it was."""
     if isinstance(function, Smooth):
         return ShiftedSmooth(function, offset)
     return Shifted(function, offset)
