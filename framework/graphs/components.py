@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..arrays import Array, Indices
+from ..arrays import Array, Indices, unsigned
 from ..threads import compiled
 
 
@@ -11,7 +11,7 @@ def connected_components(n_nodes: int, edges: Indices, keep: Array | None = None
     kept = np.ones(len(edges), bool) if keep is None else np.asarray(keep, bool)
     if kept.shape != (len(edges),):
         raise ValueError(f"keep needs one entry for each of {len(edges)} edges, not {kept.shape}.")
-    ends = np.asarray(edges, np.int32).view(np.uint32)
+    ends = unsigned(np.asarray(edges, np.int32))
     ends.flags.writeable = False  # One compiled version serves writable and frozen edges.
     labels = np.empty(n_nodes, np.intp)
     _union_find(ends, kept, np.arange(n_nodes, dtype=np.uint32), labels)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, Indices, flat
+from ..arrays import Array, Indices, flat, unsigned
 from ..threads import compiled, in_chunks, unrolled
 
 RIDGE = 5e-14
@@ -56,7 +56,7 @@ class BlockInverse:
         n_nodes, size, _ = self.inverses.shape
         links = _NO_LINKS
         if matrix is not None:
-            links = matrix.indptr.view(np.uint32), matrix.indices.view(np.uint32), matrix.data
+            links = unsigned(matrix.indptr), unsigned(matrix.indices), matrix.data
         shape = unrolled(size), unrolled(right.size // (n_nodes * size))
         _substitute(start, stop, self.inverses.ravel(), right, links, x, *shape, out)
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from ..arrays import Array, Indices, digest, flat
+from ..arrays import Array, Indices, digest, flat, unsigned
 from ..graphs.graph import GraphLike, as_graph
 from ..rows import row_norms
 from ..threads import compiled, in_chunks, unrolled
@@ -60,13 +60,13 @@ class Differences(Operator):
     def times(self, x: Array) -> Array:
         """Return Kx."""
         differences = np.empty(self.graph.n_edges * self.width)
-        arguments = self.graph.edges.view(np.uint32), flat(x), unrolled(self.width), differences
+        arguments = unsigned(self.graph.edges), flat(x), unrolled(self.width), differences
         in_chunks(_subtract, self.graph.n_edges, *arguments, cost=2 * self.width)
         return differences
 
     def transpose_times(self, y: Array) -> Array:
         """Return Kᵀy."""
-        arguments = self.graph.edges.view(np.uint32), flat(y), unrolled(self.width), self.shape[1]
+        arguments = unsigned(self.graph.edges), flat(y), unrolled(self.width), self.shape[1]
         sums = in_chunks(_scatter, _SCATTERS, *arguments, cost=self.shape[0] // _SCATTERS)
         return reduce(iadd, sums)
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ...arrays import Array, Indices, norm
+from ...arrays import Array, Indices, norm, unsigned
 from ...graphs.components import connected_components
 from ...problem import Problem
 from ...threads import compiled, unrolled
@@ -117,7 +117,7 @@ class DualAscent:
         points = np.stack([path.last.x, path.before.x])
         flows = np.stack([path.last.y, path.before.y])
         joined = np.empty(len(network.edges), bool)
-        graph = network.edges.view(np.uint32), term.weight * network.radii, unrolled(width), joined
+        graph = unsigned(network.edges), term.weight * network.radii, unrolled(width), joined
 
         # The first sweep's momentum is the extrapolation, and the second has none.
         age, beta, error = -1, path.stride(term.weight), 0.0
