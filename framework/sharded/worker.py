@@ -22,7 +22,6 @@ from ..solvers.stopping.polishing import polished
 from ..solvers.stopping.tangents import Iterate
 from ..term import Term
 
-_ROUNDING_DIGITS = 30
 # The duals are repaired, in so many steps at most, once a part is within this multiple of tol.
 _REPAIR_STEPS, _NEAR = 100, 10
 
@@ -118,7 +117,7 @@ def certify(shard: Shard, state: State, duals: Array, tol: float) -> Certificate
     lagrangian = shard.plus(_Tilt(force, best.x))
     at, bounds = Iterate.of(lagrangian, state), DualBounds(lagrangian)
     mismatch = abs(best.objective - at.height)
-    rounding = best.rounding(at, _ROUNDING_DIGITS, norm(at.x))
+    rounding = best.rounding(at, norm(at.x))
     gaps = {True: np.inf, False: np.inf}
     with np.errstate(all="ignore"):
         found = list(bounds.cheap(at))

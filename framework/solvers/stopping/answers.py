@@ -11,6 +11,9 @@ from .tangents import Iterate, value
 
 # Constraints hold to this share of the tolerance.
 _FEASIBILITY_SHARE = 0.1
+# The objective's rounding error is its change when x moves by the first number of last digits. An
+# objective counts as zero within the error that the iterations add up, to at most the second.
+_DIGITS, _MAX_DIGITS = 2, 30
 _EPSILON = float(np.finfo(float).eps)
 
 
@@ -59,8 +62,9 @@ class Answer:
         error = ratio(gap, max(size - gap, size / 2, floor))
         return np.inf if np.isnan(error) else max(error, self.violation / _FEASIBILITY_SHARE)
 
-    def rounding(self, at: Iterate, digits: float, first_size: float) -> float:
-        """Measure how much the objective changes when each Kx is off by so many last digits."""
+    def rounding(self, at: Iterate, first_size: float, n_iter: float = np.inf) -> float:
+        """Measure how much the objective changes when each Kx is off in its last digits."""
+        digits = min(n_iter**0.5 + _DIGITS, _MAX_DIGITS)
         sizes, share, total = np.abs(self.x) + _EPSILON * first_size, digits * _EPSILON, 0.0
         for tangent in at.tangents:
             is_exact = tangent.term.operator.times(self.x) == 0  # As after polishing.
@@ -68,7 +72,7 @@ class Answer:
             change = abs(value(tangent.term, tangent.split + noise) - tangent.value)
             total += inner(np.abs(tangent.dual), np.abs(noise)) + share * abs(tangent.value)
             total += change if np.isfinite(change) else 0
-        return total
+        return total * (_DIGITS / digits) if abs(self.objective) > total else total
 
 
 def _uncancelled(term: Term, sizes: Array) -> Array:

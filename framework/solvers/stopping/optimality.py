@@ -29,9 +29,6 @@ _VANISHING_SHARE = 1e-4
 # Duals that are infeasible by any amount can hide a ray along which a linear cost falls. Until some
 # lower bound is proved, an estimate must therefore reach this accuracy.
 _DUAL_FEASIBILITY = 1e-8
-# The objective's rounding error is its change when x moves by the first number of last digits. An
-# objective counts as zero within the error that the iterations add up, to at most the second.
-_DIGITS, _MAX_DIGITS = 2, 30
 
 
 @dataclass(frozen=True)
@@ -152,10 +149,7 @@ class OptimalityTest:
         if error <= self.tol or gap == np.inf:
             return error
         if gap < 1e5 * self.rounding or self.iteration > 4 * self.rounded_at:
-            digits = min(self.iteration**0.5 + _DIGITS, _MAX_DIGITS)
-            self.rounding = answer.rounding(at, digits, self.first_size)
-            if abs(answer.objective) > self.rounding:
-                self.rounding *= _DIGITS / digits
+            self.rounding = answer.rounding(at, self.first_size, self.iteration)
             self.rounded_at = self.iteration
         is_lost = gap + answer.excess <= self.rounding < np.inf
         return answer.error(gap, self.rounding / self.tol) if is_lost else error

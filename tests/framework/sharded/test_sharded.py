@@ -53,6 +53,14 @@ def test_it_agrees_with_clarabel(family, flaw):
     assert whole.objective == pytest.approx(result.objective, rel=1e-4)
 
 
+def test_a_large_offset_changes_no_objective():
+    y = np.repeat(rng(0).normal(size=4), 20) + rng(1).normal(0, 0.3, 80)
+    jumps = [pf.Term(pf.L1(20.0), pf.Differences(pf.chain_graph(80)))]
+    plain, moved = (pf.Problem(80, pf.LeastSquares(None, y + c), jumps) for c in (0, 1e7))
+    result = pf.solve(moved, pf.Sharded(InProcess(), n_parts=2), tol=1e-7, max_iter=1000)
+    assert result.objective == pytest.approx(pf.solve(plain).objective, rel=2e-7)
+
+
 def test_a_start_is_used():
     case, engine = make_case("pwa p=2", seed=1, n=80), pf.Sharded(InProcess(), n_parts=3)
     exact = pf.solve(case.problem, tol=1e-8)
