@@ -54,7 +54,7 @@ class BlockInverse:
         If ``out`` is x and A is triangular, this solves with B + A.
         """
         n_nodes, size, _ = self.inverses.shape
-        links = _NO_LINKS
+        links: tuple[Indices, Indices, Array] = _NO_LINKS
         if matrix is not None:
             links = unsigned(matrix.indptr), unsigned(matrix.indices), matrix.data
         shape = unrolled(size), unrolled(right.size // (n_nodes * size))
